@@ -3,6 +3,7 @@ package templates
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -51,6 +52,8 @@ type Request struct {
 	// Pinned replaces the functions whose result varies by fixed stand-ins, so
 	// that the output is a fingerprint of the inputs. Never deploy such output.
 	Pinned bool
+	// Untrusted are the identifiers whose objects hold event data.
+	Untrusted []string
 }
 
 // Result is a rendered text.
@@ -63,6 +66,8 @@ type Result struct {
 	Read []string
 	// Absent lists the identifiers that the template looked up in vain, which gave it empty values.
 	Absent []Lookup
+	// AddedStructure is set only if an Untrusted object was read. It is the line of the first printed value that does not stay one YAML value.
+	AddedStructure int
 }
 
 // cacheGeneration bounds the template text in each of the cache's two halves.
@@ -99,12 +104,17 @@ func (e *Engine) Render(request Request) (Result, error) {
 	if !strings.Contains(text, delimiters.Left) {
 		return Result{Text: text}, nil
 	}
-	p, err := e.program(source{text: text, delimiters: delimiters})
+	p, err := e.program(source{text: text, delimiters: delimiters, marked: len(request.Untrusted) > 0})
 	if err != nil {
 		return Result{}, err
 	}
+	var computed []printed
 	read := p.reads.among(request.Context.Resources)
-	return p.execute(e.ctx, fullContext(request.Context, read, p.mutates), request, read, nil)
+	result, err := p.execute(e.ctx, fullContext(request.Context, read, p.mutates), request, read, &computed)
+	if err == nil && slices.ContainsFunc(result.Read, func(id string) bool { return slices.Contains(request.Untrusted, id) }) {
+		result.AddedStructure = EventResult{Text: result.Text, computed: computed}.AddedStructure(false)
+	}
+	return result, err
 }
 
 // RenderName renders the name or namespace of a reference in the Name context.

@@ -51,6 +51,43 @@ func (r EventResult) AddedStructure(again bool) int {
 	return lineOf(r.Text, r.computed[sort.Search(len(r.computed)-1, differs)].start)
 }
 
+// AddedByAuthoredYAML is AddedStructure for a text that need not be YAML. It counts as that where the author has written a map or a list.
+func (r EventResult) AddedByAuthoredYAML() int {
+	var outline strings.Builder
+	parts, _ := r.parts(false)
+	for _, p := range parts {
+		if outline.WriteString(p.authored); p.value >= 0 {
+			outline.WriteString(r.computed[p.value].outline)
+		}
+	}
+	nodes, err := parseAll(outline.String())
+	if err != nil || !slices.ContainsFunc(nodes, func(node *yaml.Node) bool { return node.Kind != yaml.ScalarNode }) {
+		return 0
+	}
+	return r.AddedStructure(false)
+}
+
+// AddedByValues is AddedStructure for the output of a script, which does not tell where its data went. Each value counts wherever the text has it.
+func AddedByValues(text string, values []string) int {
+	result, taken := EventResult{Text: text}, make([]bool, len(text))
+	// The longer of two that overlap is the one that was printed.
+	for _, value := range slices.SortedFunc(slices.Values(values), func(a, b string) int { return len(b) - len(a) }) {
+		for at := 0; punctuation.MatchString(value) && strings.TrimSpace(value) != ""; {
+			i := strings.Index(text[at:], value)
+			if i < 0 {
+				break
+			}
+			found := span{at + i, at + i + len(value)}
+			if at = found.end; !slices.Contains(taken[found.start:found.end], true) {
+				copy(taken[found.start:], slices.Repeat([]bool{true}, len(value)))
+				result.computed = append(result.computed, printed{found, hole})
+			}
+		}
+	}
+	slices.SortFunc(result.computed, func(a, b printed) int { return a.start - b.start })
+	return result.AddedStructure(false)
+}
+
 var (
 	punctuation = regexp.MustCompile(`[\n\r\x{85}\x{2028}\x{2029}"'{}\[\],]|:(\s|$)|(^|\s)#|^\s*([&*!|>]|[-?](\s|$))`)
 	// silentAction matches the actions that print no part of a scalar.
@@ -83,7 +120,7 @@ func (r EventResult) parts(again bool) (parts []part, enclosed []printed) {
 		if l.quote != 0 {
 			continue
 		}
-		actions := strings.Split(skeleton[at:l.start], r.delimiters.Left)[1:]
+		actions := strings.Split(skeleton[at:l.start], r.delimiters.orDefault().Left)[1:]
 		alone := (at == 0 || strings.HasSuffix(strings.TrimRight(skeleton[:at], " "), "\n")) && (l.start == l.end || skeleton[l.start] == '\n')
 		if !alone && slices.ContainsFunc(actions, func(action string) bool { return !silentAction.MatchString(action) }) {
 			parts = append(parts, part{"x", -1})

@@ -68,6 +68,9 @@ func (j *job) addPatchesFrom(c *content) error {
 }
 
 func (j *job) addPatch(where location, p libv1.Patch, from text) error {
+	if err := from.wellFormed(where); err != nil {
+		return err
+	}
 	parsed, err := patch.Parse(p.Patch, (*patch.Target)(p.Target))
 	if err != nil {
 		return where.invalid(err, from)

@@ -110,6 +110,9 @@ type decoding struct {
 }
 
 func (j *job) renderText(field location, origin revision.Origin, value text, how decoding) ([]*revision.Object, error) {
+	if err := value.wellFormed(field.in(origin)); err != nil {
+		return nil, err
+	}
 	documents, err := templates.Split(value.value)
 	if err != nil {
 		return nil, field.in(origin).invalid(err, value)

@@ -177,6 +177,9 @@ func (j *job) renderValues(where location, chart *configv1.HelmChart, r *revisio
 	r.Values = map[string]any{}
 	stable := map[string]any{}
 	merge := func(where location, value text) error {
+		if err := value.wellFormed(where); err != nil {
+			return err
+		}
 		layer, err := templates.DecodeValues(value.value)
 		if err != nil {
 			return where.invalid(err, value)

@@ -11,6 +11,7 @@ import (
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/cache"
 	"github.com/edict/edict/internal/deploy/helm"
 	"github.com/edict/edict/internal/download/artifact"
@@ -66,6 +67,8 @@ type Input struct {
 	Read    source.Reader
 	// Download is needed for Flux sources and remote URLs.
 	Download Downloader
+	// Annotations are the profile's.
+	Annotations map[string]string
 	// Memo is optional.
 	Memo *Memo
 }
@@ -81,8 +84,10 @@ type job struct {
 	waited func() time.Duration
 	// secrets holds the identifiers of template resources that are Secrets.
 	secrets map[string]bool
-	outputs map[string]string
-	desired *revision.Revision
+	// untrusted has the identifiers of those that an EventTrigger has generated, and eventData their values.
+	untrusted, eventData []string
+	outputs              map[string]string
+	desired              *revision.Revision
 	// fluxSources and downloads hold what this render has seen of each source.
 	fluxSources map[revision.Origin]map[string]any
 	downloads   map[artifact.Request]*artifact.Artifact
@@ -148,6 +153,17 @@ type text struct {
 	stable    string
 	rendered  bool
 	sensitive bool
+	// addedStructure is the line at which event data would change the text, if that is read as YAML.
+	addedStructure int
+}
+
+// wellFormed is for a text that is about to be read as YAML.
+func (t text) wellFormed(where location) error {
+	if t.addedStructure == 0 {
+		return nil
+	}
+	return where.line(t.addedStructure, true).problem(problem.Invalid, "event data may not change the YAML around it, so pass the value through quote or toJson; "+
+		`if everyone who can write the selected objects is trusted, annotate the EventTrigger, or a profile of your own, with %s: "true"`, triggerv1.TrustAnnotation)
 }
 
 func (t text) volatile() bool { return t.value != t.stable }
@@ -161,9 +177,9 @@ func (j *job) expand(where location, template string, delimiters templates.Delim
 }
 
 func (j *job) expandBy(render func(templates.Request) (templates.Result, error), where location, template string, delimiters templates.Delimiters, sensitive bool) (text, error) {
-	request := templates.Request{Text: template, Delimiters: delimiters, Context: j.context, Pinned: true}
+	request := templates.Request{Text: template, Delimiters: delimiters, Context: j.context, Pinned: true, Untrusted: j.untrusted}
 	result, err := render(request)
-	out := text{value: result.Text, stable: result.Text, rendered: result.Text != template, sensitive: sensitive}
+	out := text{value: result.Text, stable: result.Text, rendered: result.Text != template, sensitive: sensitive, addedStructure: result.AddedStructure}
 	for _, identifier := range result.Read {
 		out.sensitive = out.sensitive || j.secrets[identifier]
 	}

@@ -61,6 +61,9 @@ func (j *job) manifests(c *content, key string) (text, error) {
 		result = j.runScript(script.String(), inputs, input.resources)
 	}
 	out := text{value: result.manifests, stable: result.manifests, rendered: true, sensitive: c.sensitive() || len(j.secrets) > 0}
+	if len(j.eventData) > 0 {
+		out.addedStructure = templates.AddedByValues(out.value, j.eventData)
+	}
 	if result.varies {
 		j.outputs[memoKey], out.stable = out.value, inputs
 	}

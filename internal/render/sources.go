@@ -14,6 +14,7 @@ import (
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/download/artifact"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
@@ -208,6 +209,9 @@ func (j *job) loadTemplateResources() error {
 		if isSensitive(kind.GroupKind() == object.SecretKind, object.Wrap(body).GetAnnotations()) {
 			j.secrets[ref.Identifier] = true
 			j.conceal(body)
+		}
+		if _, generated := object.Wrap(body).GetAnnotations()[triggerv1.GeneratedAnnotation]; generated && j.Annotations[triggerv1.TrustAnnotation] != "true" {
+			j.untrusted, j.eventData = append(j.untrusted, ref.Identifier), slices.AppendSeq(j.eventData, maps.Values(source.Values(body)))
 		}
 		j.context.Resources[ref.Identifier] = visible(body, ref)
 	}

@@ -37,7 +37,7 @@ func (r *reconciler) input(profile *configv1.ClusterProfile, spec *configv1.Spec
 		return get(ctx, subscription, kind, name)
 	}
 	return render.Input{
-		Spec: spec, Cluster: target, Read: selection.Confine(profile, read, func(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+		Spec: spec, Cluster: target, Annotations: profile.Annotations, Read: selection.Confine(profile, read, func(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 			resource, err := r.Hub.Resolve(ctx, kind)
 			return resource.Namespaced, err
 		}),

@@ -150,7 +150,12 @@ func (b *build) fill(made *product, key, where, text string) error {
 	}
 	if result.FromEvent {
 		// Only a reference tells whether the text is YAML at all.
-		made.addedStructure = append(made.addedStructure, func() string { return renderedLine(where, result.AddedStructure(made.templated())) })
+		made.addedStructure = append(made.addedStructure, func(isYAML bool) string {
+			if !isYAML {
+				return renderedLine(where, result.AddedByAuthoredYAML())
+			}
+			return renderedLine(where, result.AddedStructure(made.templated()))
+		})
 	}
 	if made.fromEvent = made.fromEvent || result.FromEvent; result.FromEvent && made.addedDocument == "" {
 		made.addedDocument = renderedLine(where, result.AddedDocument())

@@ -34,7 +34,8 @@ type product struct {
 	// addedDocument is the place where event data starts a YAML document, if any.
 	addedDocument string
 	// addedStructure gives, for each value that holds event data, the place where that is more than one YAML value, if any.
-	addedStructure []func() string
+	// It is told whether the text is surely read as YAML.
+	addedStructure []func(isYAML bool) string
 }
 
 func (p *product) String() string {

@@ -1,6 +1,7 @@
 package eventtrigger
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,7 +62,7 @@ func (b *build) valuesFrom(where string, list *[]configv1.ValueFrom, isYAML bool
 	err = rewrite(where, list, func(where string, ref *configv1.ValueFrom) (bool, error) {
 		own, keep, err := b.from(where, ref)
 		if fromEvent = fromEvent || own.holdsEvent(); err == nil && isYAML {
-			err = b.wellFormed(own)
+			err = b.wellFormed(own, true)
 		}
 		return keep, err
 	})
@@ -74,7 +75,7 @@ func (b *build) templateResources(spec *configv1.Spec) error {
 		if t.own != nil {
 			ref.Optional, b.shaped = false, b.shaped || t.own.holdsEvent()
 		}
-		return true, err
+		return true, cmp.Or(err, b.wellFormed(t.own, false))
 	})
 }
 
@@ -96,7 +97,7 @@ func (b *build) policies(spec *configv1.Spec) error {
 		}
 		if own != nil && own.addedDocument != "" && !b.trusted() {
 			return false, distrust(own.addedDocument, "start another YAML document, so pass the value through quote or toJson")
-		} else if err := b.wellFormed(own); err != nil {
+		} else if err := b.wellFormed(own, true); err != nil {
 			return false, err
 		}
 		ref.Kind, ref.Namespace, ref.Name, ref.Optional = from.Kind, from.Namespace, from.Name, from.Optional

@@ -104,13 +104,13 @@ func climbs(path string) (count int) {
 
 const addStructure = "change the YAML around it, so pass the value through quote or toJson"
 
-// wellFormed keeps event data from adding to a copy that the profile reads as YAML.
-func (b *build) wellFormed(own *product) error {
+// wellFormed keeps event data from adding to a copy that the profile reads as YAML, or may.
+func (b *build) wellFormed(own *product, isYAML bool) error {
 	if own == nil || b.trusted() {
 		return nil
 	}
 	for _, find := range own.addedStructure {
-		if where := find(); where != "" {
+		if where := find(isYAML); where != "" {
 			return distrust(where, addStructure)
 		}
 	}
