@@ -273,6 +273,9 @@ spec:
                         disableHooks:
                           type: boolean
                         disableOpenAPIValidation:
+                          description: 'DisableOpenAPIValidation changes nothing,
+                            as with the helm command: an unknown field is a warning
+                            either way.'
                           type: boolean
                         enableClientCache:
                           description: EnableClientCache changes nothing, as charts
@@ -287,9 +290,10 @@ spec:
                             disableHooks:
                               type: boolean
                             recoverAfterConsecutiveFailures:
-                              description: RecoverAfterConsecutiveFailures changes
-                                nothing, as a failed install is recovered on the next
-                                try.
+                              description: RecoverAfterConsecutiveFailures has a release
+                                that has never succeeded installed anew, hooks included,
+                                after so many failures. Without it each retry is an
+                                upgrade.
                               format: int32
                               maximum: 2147483647
                               minimum: -2147483648

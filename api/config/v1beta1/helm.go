@@ -76,8 +76,9 @@ type ProvenanceVerification struct {
 
 // HelmOptions mirror Helm's flags.
 type HelmOptions struct {
-	SkipCRDs                 bool `json:"skipCRDs,omitempty"`
-	SkipSchemaValidation     bool `json:"skipSchemaValidation,omitempty"`
+	SkipCRDs             bool `json:"skipCRDs,omitempty"`
+	SkipSchemaValidation bool `json:"skipSchemaValidation,omitempty"`
+	// DisableOpenAPIValidation changes nothing, as with the helm command: an unknown field is a warning either way.
 	DisableOpenAPIValidation bool `json:"disableOpenAPIValidation,omitempty"`
 	DisableHooks             bool `json:"disableHooks,omitempty"`
 	// DependencyUpdate fetches dependencies that the chart's archive lacks.
@@ -119,7 +120,7 @@ type HelmInstallOptions struct {
 	DisableHooks bool  `json:"disableHooks,omitempty"`
 	// TakeOwnership claims existing objects that Helm does not own.
 	TakeOwnership bool `json:"takeOwnership,omitempty"`
-	// RecoverAfterConsecutiveFailures changes nothing, as a failed install is recovered on the next try.
+	// RecoverAfterConsecutiveFailures has a release that has never succeeded installed anew, hooks included, after so many failures. Without it each retry is an upgrade.
 	// +kubebuilder:validation:Minimum=-2147483648
 	// +kubebuilder:validation:Maximum=2147483647
 	RecoverAfterConsecutiveFailures *int32 `json:"recoverAfterConsecutiveFailures,omitempty"`

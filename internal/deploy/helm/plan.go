@@ -40,7 +40,7 @@ func (s *session) plan(ctx context.Context, r *Release, before *previous) (*plan
 	if s.history.newest().status() == release.StatusUninstalled && !unsetOrTrue(r.Options.InstallOptions.Replace) {
 		return nil, permanentf("release %s was uninstalled with its history kept: set options.installOptions.replace to reuse the name", r.Name)
 	}
-	p := &plan{previous: before, install: s.history.lastGood() == nil && !before.failedFirst}
+	p := &plan{previous: before, install: s.history.lastGood() == nil && (!before.failedFirst || s.startsOver(r))}
 	p.options = applyOptions{force: r.Options.UpgradeOptions.Force, takeOwnership: r.Options.UpgradeOptions.TakeOwnership, settled: before.settled}
 	if s.history.lastGood() == nil {
 		p.options = applyOptions{takeOwnership: r.Options.InstallOptions.TakeOwnership || !p.install && p.options.takeOwnership}
@@ -68,6 +68,12 @@ func (s *session) plan(ctx context.Context, r *Release, before *previous) (*plan
 		return nil, err
 	}
 	return p, s.findForeign(ctx, p)
+}
+
+// startsOver is for a release that has never succeeded, so that each of its revisions is a failure.
+func (s *session) startsOver(r *Release) bool {
+	limit := r.Options.InstallOptions.RecoverAfterConsecutiveFailures
+	return limit != nil && *limit > 0 && s.history.newest().revision%int(*limit) == 0
 }
 
 // renderRelease sets p.release and p.objects, and gives the contents of the crds directory if this action applies it.

@@ -247,3 +247,16 @@ func TestUndoingSparesWhatItDidNotMakeOrMayHoldOthers(t *testing.T) {
 	f.wantExists(true, "ConfigMap", "settings")
 	f.wantExists(true, "CustomResourceDefinition", "widgets.$NS.example.com")
 }
+
+func TestRepeatedFailuresInstallAnewIfAsked(t *testing.T) {
+	f := newFixture(t, templates(settings, configMap("upgraded", "helm.sh/hook: post-upgrade"), configMap("installed", "helm.sh/hook: post-install"),
+		job("before", "helm.sh/hook: 'post-install,pre-upgrade', helm.sh/hook-weight: '-1'")))
+	f.release.Options.InstallOptions.RecoverAfterConsecutiveFailures = new(int32(2))
+	f.set("before", sandbox.OutcomeFail)
+	f.syncFails("post-install hook")
+	f.syncFails("pre-upgrade hook")
+	f.set("before", "")
+	f.sync()
+	f.wantExists(true, "ConfigMap", "installed")
+	f.wantExists(false, "ConfigMap", "upgraded")
+}
