@@ -20,6 +20,7 @@ type options struct {
 	peer, peerArgs, peerCRDs string
 	only, contenders         string
 	runs, peerRuns, edits    int
+	explain                  bool
 	idle, timeout            time.Duration
 }
 
@@ -37,6 +38,7 @@ func main() {
 	flag.IntVar(&opts.edits, "edits", 5, "edits in each run")
 	flag.DurationVar(&opts.idle, "idle", time.Minute, "how long an idle hub is observed")
 	flag.DurationVar(&opts.timeout, "timeout", 15*time.Minute, "limit for one run")
+	flag.BoolVar(&opts.explain, "explain", false, "count the requests of each measurement by verb, resource and answer")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

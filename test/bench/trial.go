@@ -163,6 +163,10 @@ func (t *trial) settle() {
 // tally adds what the audit logs have gained.
 func (t *trial) tally(s sample, started time.Time, matters func(string) bool) error {
 	s[requests], s[writes] = 0, 0
+	kinds := requestKinds{}
+	if t.explain && !started.IsZero() {
+		defer kinds.print(os.Stderr)
+	}
 	for _, server := range t.fleet.Clusters {
 		events, err := server.NewAuditEvents()
 		if err != nil {
@@ -170,6 +174,7 @@ func (t *trial) tally(s sample, started time.Time, matters func(string) bool) er
 		}
 		written := map[types.NamespacedName]bool{}
 		for _, e := range slices.DeleteFunc(events, sandbox.AuditEvent.IsProbe) {
+			kinds.add("managed", e)
 			if s[requests]++; !e.IsWrite() {
 				continue
 			}
@@ -181,8 +186,11 @@ func (t *trial) tally(s sample, started time.Time, matters func(string) bool) er
 		}
 	}
 	events, err := t.fleet.Hub.NewAuditEvents()
-	if t.hub != nil {
-		s[hubRequests] = float64(len(slices.DeleteFunc(events, sandbox.AuditEvent.IsProbe)))
+	if events = slices.DeleteFunc(events, sandbox.AuditEvent.IsProbe); t.hub != nil {
+		s[hubRequests] = float64(len(events))
+	}
+	for _, e := range events {
+		kinds.add("management", e)
 	}
 	return err
 }

@@ -54,7 +54,13 @@ type site struct {
 	// failure is why the kinds are unknown now.
 	failure                   error
 	failingSince, awaitedFrom time.Time
+	// newUntil is set while only the reports of a newly installed engine are read.
+	newUntil time.Time
 }
+
+// engineStart is how long a new engine may stay silent before its policies and the workloads are read too. Its kinds
+// arrive one by one, and each would start those lists anew, while the API server is busiest with the install.
+const engineStart = time.Minute
 
 // New makes an Auditor that reads from the manager's cache, and registers its metrics.
 // byDefault is for clusters without the annotation, and measured picks those that this process has series for.
@@ -97,7 +103,10 @@ func (a *Auditor) Specs(ctx context.Context, registration *libv1.SveltosCluster,
 			more   []metav1.GroupVersionKind
 			unread []string
 		)
-		if err == nil && len(kinds) > 0 {
+		if err == nil && s.known && len(s.specs) == 0 && len(kinds) > 0 {
+			s.newUntil = time.Now().Add(engineStart)
+		}
+		if err == nil && len(kinds) > 0 && !time.Now().Before(s.newUntil) {
 			more, unread, err = s.finder.additions(ctx, conn, a.takesAdditions(ctx, registration))
 		}
 		if err == nil {
@@ -174,6 +183,13 @@ func (s *site) judge(last edictv1.ComplianceStatus, health kube.Health, verdicts
 		return fresh(nothing, "the cluster serves no policy reports and no Gatekeeper constraints"), 0
 	case verdict.Error != "":
 		return stale(verdict.Error), 0
+	case verdict.Compliance != nil && !s.newUntil.IsZero():
+		if left := time.Until(s.newUntil); left > 0 && verdict.Compliance.State == edictv1.ComplianceNoData {
+			return fresh(nothing, "its engine has only just been installed, and has reported nothing yet"), left
+		}
+		// This sum lacks the evidence, and the next has it.
+		s.newUntil = time.Time{}
+		return last, time.Millisecond
 	case verdict.Compliance != nil:
 		summary := compliance.Lacking(*verdict.Compliance, s.unread)
 		if len(summary.UnreadKinds) > 0 {
