@@ -180,8 +180,11 @@ func eventFunctions() map[string]any {
 // isAuthored tells whether a node is made of literals and functions alone, and so can hold no event data.
 func isAuthored(node parse.Node) bool {
 	switch node := node.(type) {
-	case *parse.StringNode, *parse.NumberNode, *parse.BoolNode, *parse.IdentifierNode:
+	case *parse.StringNode, *parse.NumberNode, *parse.BoolNode:
 		return true
+	case *parse.IdentifierNode:
+		// These find an object by its identifier.
+		return objectFunctions(nil)[node.Ident] == nil
 	case *parse.PipeNode:
 		return !slices.ContainsFunc(node.Cmds, func(command *parse.CommandNode) bool {
 			return slices.ContainsFunc(command.Args, func(argument parse.Node) bool { return !isAuthored(argument) })

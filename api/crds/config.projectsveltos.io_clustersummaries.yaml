@@ -1695,6 +1695,10 @@ spec:
                       Objects come from policyRefs and kustomizationRefs, in the order of their deployment, or have left a chart. Each line has the group, version,
                       kind, namespace, name and three digests of one, with "-" for none, and then any further state as JSON.
                     type: string
+                  opened:
+                    description: Opened is set while a break-glass may have opened
+                      webhooks that are still to be closed.
+                    type: boolean
                   registrationUID:
                     description: RegistrationUID is the UID of the SveltosCluster,
                       so that a namesake starts afresh.
@@ -1824,6 +1828,166 @@ spec:
                     items:
                       type: string
                     type: array
+                type: object
+              journal:
+                description: Journal has the versions that matter now, and the latest
+                  of the history.
+                properties:
+                  breakGlass:
+                    type: string
+                  deployed:
+                    description: Version is a Revision with the change that brought
+                      it.
+                    properties:
+                      change:
+                        description: Change is the name that people use. It is the
+                          same on all clusters that one edit reaches.
+                        maxLength: 63
+                        type: string
+                      commit:
+                        description: Commit has the revisions of its Flux sources
+                          and downloads, with commas between.
+                        maxLength: 512
+                        type: string
+                      revision:
+                        description: Revision names the stored content, which differs
+                          between clusters if templates make it.
+                        maxLength: 63
+                        type: string
+                    type: object
+                  deployedAt:
+                    description: DeployedAt is when that began.
+                    format: date-time
+                    type: string
+                  entries:
+                    description: Entries are in no History yet.
+                    items:
+                      description: HistoryEntry is one thing that happened to a profile
+                        on a cluster.
+                      properties:
+                        authenticated:
+                          type: boolean
+                        change:
+                          description: Change is the name that people use. It is the
+                            same on all clusters that one edit reaches.
+                          maxLength: 63
+                          type: string
+                        commit:
+                          description: Commit has the revisions of its Flux sources
+                            and downloads, with commas between.
+                          maxLength: 512
+                          type: string
+                        event:
+                          description: HistoryEvent is what a HistoryEntry tells of.
+                          type: string
+                        message:
+                          type: string
+                        objects:
+                          description: Objects are those that a Deploy changed, each
+                            after +, ~ or -, or those that drifted. Omitted counts
+                            the rest.
+                          items:
+                            type: string
+                          type: array
+                        omitted:
+                          type: integer
+                        pinned:
+                          description: Pinned is set on a Deploy that an Intervention
+                            chose, and not Git.
+                          type: boolean
+                        policies:
+                          additionalProperties:
+                            type: string
+                          description: Policies maps each policy or exception that
+                            has changed to its action, or to "" if it has gone. With
+                            Whole there are no others.
+                          type: object
+                        revision:
+                          description: Revision names the stored content, which differs
+                            between clusters if templates make it.
+                          maxLength: 63
+                          type: string
+                        state:
+                          description: State is a reason, or an Intervention's action.
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        until:
+                          description: Until is the end of a span.
+                          format: date-time
+                          type: string
+                        unwatched:
+                          description: Unwatched is set on a State that held without
+                            drift detection.
+                          type: boolean
+                        user:
+                          description: User made an Intervention. Authenticated is
+                            as in its status.
+                          type: string
+                        whole:
+                          type: boolean
+                      required:
+                      - event
+                      - time
+                      type: object
+                    type: array
+                  good:
+                    description: Version is a Revision with the change that brought
+                      it.
+                    properties:
+                      change:
+                        description: Change is the name that people use. It is the
+                          same on all clusters that one edit reaches.
+                        maxLength: 63
+                        type: string
+                      commit:
+                        description: Commit has the revisions of its Flux sources
+                          and downloads, with commas between.
+                        maxLength: 512
+                        type: string
+                      revision:
+                        description: Revision names the stored content, which differs
+                          between clusters if templates make it.
+                        maxLength: 63
+                        type: string
+                    type: object
+                  inputs:
+                    description: Inputs are digests of the versions of the profile
+                      and its sources, as last read.
+                    type: string
+                  noted:
+                    description: Noted names the Interventions and approvals that
+                      have an entry.
+                    items:
+                      type: string
+                    type: array
+                  policies:
+                    type: string
+                  state:
+                    description: State, Policies and BreakGlass stand for the last
+                      entries of their kind.
+                    type: string
+                  wanted:
+                    description: Wanted is the last content that Git gave whole. Deployed
+                      is the last that was written, and Good the last that was Ready.
+                    properties:
+                      change:
+                        description: Change is the name that people use. It is the
+                          same on all clusters that one edit reaches.
+                        maxLength: 63
+                        type: string
+                      commit:
+                        description: Commit has the revisions of its Flux sources
+                          and downloads, with commas between.
+                        maxLength: 512
+                        type: string
+                      revision:
+                        description: Revision names the stored content, which differs
+                          between clusters if templates make it.
+                        maxLength: 63
+                        type: string
+                    type: object
                 type: object
               observedGeneration:
                 format: int64

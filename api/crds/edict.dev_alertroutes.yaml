@@ -115,6 +115,7 @@ spec:
                   - DeployFailed
                   - ClusterUnreachable
                   - WithdrawalHeld
+                  - Intervention
                   type: string
                 type: array
               notifications:

@@ -3,6 +3,7 @@ package v1beta1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 )
 
@@ -108,6 +109,8 @@ type ClusterSummaryStatus struct {
 	Serial int64 `json:"serial,omitempty"`
 	// Restored holds the features' hashes from such a backup, while they are older than what the cluster runs.
 	Restored []string `json:"restored,omitempty"`
+	// Journal has the versions that matter now, and the latest of the history.
+	Journal edictv1.Journal `json:"journal,omitzero,omitempty"`
 	// Inventory is absent until the first pass.
 	Inventory *Inventory `json:"inventory,omitempty"`
 }

@@ -21,6 +21,8 @@ type Inventory struct {
 	Inputs string `json:"inputs,omitempty"`
 	// SizeBefore is the number of objects from sources before the deletions that are under way, for the prune budget.
 	SizeBefore int `json:"sizeBefore,omitempty"`
+	// Opened is set while a break-glass may have opened webhooks that are still to be closed.
+	Opened bool `json:"opened,omitempty"`
 	// Unmanaged has a digest of each exception that no profile owns and that has been recorded.
 	Unmanaged []string `json:"unmanaged,omitempty"`
 }

@@ -498,6 +498,7 @@ func (in *ClusterSummaryStatus) DeepCopyInto(out *ClusterSummaryStatus) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	in.Journal.DeepCopyInto(&out.Journal)
 	if in.Inventory != nil {
 		in, out := &in.Inventory, &out.Inventory
 		*out = new(Inventory)

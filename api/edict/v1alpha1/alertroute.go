@@ -13,7 +13,7 @@ const AlertRouteKind = "AlertRoute"
 const ReasonDelivering = "Delivering"
 
 // AlertEvent is a class of alerts.
-// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld
+// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld;Intervention
 type AlertEvent string
 
 // The alert events.
@@ -23,6 +23,8 @@ const (
 	EventDeployFailed       AlertEvent = "DeployFailed"
 	EventClusterUnreachable AlertEvent = "ClusterUnreachable"
 	EventWithdrawalHeld     AlertEvent = "WithdrawalHeld"
+	// EventIntervention covers rollbacks, resumes, break-glass and approvals.
+	EventIntervention AlertEvent = "Intervention"
 )
 
 // AlertRoute sends alerts about some clusters to some receivers.

@@ -29,6 +29,8 @@ const (
 	WithdrawalBudgetAnnotation = "edict.dev/withdrawal-budget"
 	// UnmanagedAnnotation on a profile says what is done about an exception that no profile owns: "report", "remove" or "ignore".
 	UnmanagedAnnotation = "edict.dev/unmanaged"
+	// OnFailureAnnotation, set to OnFailureRollback on a profile, rolls a cluster back whose deploy, check or probe fails.
+	OnFailureAnnotation = "edict.dev/on-failure"
 	// PruneBudgetAnnotation on a profile is how many objects one change may delete from a cluster without approval, or "off".
 	PruneBudgetAnnotation = "edict.dev/prune-budget"
 	// ApproveWithdrawalAnnotation lets the held deletions with that identifier go ahead. It takes several, with commas between.
@@ -39,6 +41,12 @@ const (
 const (
 	DriftRepair = "repair"
 	DriftReport = "report"
+)
+
+// Values of OnFailureAnnotation.
+const (
+	OnFailureRollback = "rollback"
+	OnFailureStay     = "stay"
 )
 
 // Values of ProbeAnnotation.
@@ -80,8 +88,10 @@ const (
 	ConditionPreviewed = "Previewed"
 	// ConditionDriftWatched is present with drift detection, and false while some kind cannot be watched.
 	ConditionDriftWatched = "DriftWatched"
-	// ConditionBreakGlass is present while BreakGlassAnnotation suspends repair.
+	// ConditionBreakGlass is present while an Intervention or BreakGlassAnnotation suspends repair.
 	ConditionBreakGlass = "BreakGlass"
+	// ConditionRolledBack is present while a rollback keeps a cluster from what Git gives.
+	ConditionRolledBack = "RolledBack"
 	// ConditionConfirmed is present, and false, while there is no evidence that a policy is in force.
 	ConditionConfirmed = "Confirmed"
 	// ConditionWithdrawalHeld is present while a withdrawal or another deletion awaits approval.
@@ -111,5 +121,7 @@ const (
 	ReasonDrifted        = "Drifted"
 	ReasonWatching       = "Watching"
 	ReasonBlind          = "Blind"
+	ReasonRolledBack     = "RolledBack"
+	ReasonBreakGlass     = "BreakGlass"
 	ReasonSuspended      = "Suspended"
 )

@@ -16,6 +16,8 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AlertRoute{}, &AlertRouteList{},
 		&ComplianceReport{}, &ComplianceReportList{},
 		&DriftRecord{}, &DriftRecordList{},
+		&History{}, &HistoryList{},
+		&Intervention{}, &InterventionList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -48,7 +48,7 @@ rules:
     resources: [clustersets/status, sets/status, sveltosclusters/status]
     verbs: [update]
   - apiGroups: [edict.dev]
-    resources: [alertroutes/status]
+    resources: [alertroutes/status, interventions/status]
     verbs: [patch]
 
   # What the hub writes.
@@ -70,6 +70,12 @@ rules:
   - apiGroups: [edict.dev]
     resources: [driftrecords]
     verbs: [list, watch, create, patch, delete]
+  - apiGroups: [edict.dev]
+    resources: [histories]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [edict.dev]
+    resources: [interventions]
+    verbs: [list, watch, create, delete]
   # Some API servers ask for this before an owner reference may block a deletion.
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles/finalizers, clustersummaries/finalizers, profiles/finalizers]
