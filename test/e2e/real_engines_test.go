@@ -104,7 +104,9 @@ func constraint(name, refused string) string {
 `, name, refused)
 }
 
-func TestRealGatekeeper(t *testing.T) {
+// newGatekeeper takes a cluster of its own, as newKyverno does.
+func newGatekeeper(t *testing.T) (*world, *managed, *sandbox.Engine) {
+	t.Helper()
 	needs(t, "GATEKEEPER_BIN", "GATEKEEPER_MANIFEST")
 	w := newWorld(t)
 	fleet, err := sandbox.Start(t.Context(), sandbox.Options{})
@@ -116,7 +118,11 @@ func TestRealGatekeeper(t *testing.T) {
 	w.must(c.Apply(t.Context(), string(manifest)))
 	engine, err := c.StartGatekeeper(t.Context())
 	w.must(err)
+	return w, c, engine
+}
 
+func TestRealGatekeeper(t *testing.T) {
+	w, c, engine := newGatekeeper(t)
 	w.source("library", "", "a", namesTemplate)
 	library := w.profile("library", withDrift+refs("library"))
 	library.ready()
@@ -140,7 +146,7 @@ func TestRealGatekeeper(t *testing.T) {
 	for _, one := range []profile{library, p} {
 		one.await(edictv1.ReasonNotEnforced, "Gatekeeper is down")
 	}
-	_, err = c.StartGatekeeper(t.Context())
+	_, err := c.StartGatekeeper(t.Context())
 	w.must(err)
 	library.ready()
 	p.ready()

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -76,7 +77,8 @@ func (c *Cluster) StartKyverno(ctx context.Context, namespace, exceptionNamespac
 			"KYVERNO_ROLE_NAME=kyverno:" + controller + "-controller", "KYVERNO_SVC=kyverno-svc", "INIT_CONFIG=kyverno", "METRICS_CONFIG=kyverno-metrics", "HOME=" + c.fleet.Dir,
 		}
 	}
-	common := []string{"--disableMetrics", "--enablePolicyException=" + strconv.FormatBool(exceptionNamespace != ""), "--exceptionNamespace=" + exceptionNamespace}
+	// Even with metrics disabled, the default exporter listens on port 8000 of every interface.
+	common := []string{"--disableMetrics", "--otelConfig=none", "--enablePolicyException=" + strconv.FormatBool(exceptionNamespace != ""), "--exceptionNamespace=" + exceptionNamespace}
 	service, accounts := "kyverno-svc."+namespace+".svc", "system:serviceaccount:"+namespace+":kyverno-"
 	args := append([]string{
 		"--serverIP=" + address, "--webhookServerPort=" + port, "--caSecretName=" + service + ".kyverno-tls-ca", "--tlsSecretName=" + service + ".kyverno-tls-pair",
@@ -97,7 +99,9 @@ func (c *Cluster) StartKyverno(ctx context.Context, namespace, exceptionNamespac
 		return err
 	})
 	if reports := os.Getenv("KYVERNO_REPORTS_BIN"); reports != "" && err == nil {
-		err = e.run(ctx, reports, env("reports"), common, func(context.Context) error { return nil })
+		err = e.run(ctx, reports, env("reports"), common, func(ctx context.Context) error {
+			return c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "kyverno-reports-controller"}, &coordinationv1.Lease{})
+		})
 	}
 	return e, err
 }
@@ -118,7 +122,7 @@ func (c *Cluster) StartGatekeeper(ctx context.Context) (*Engine, error) {
 	}
 	var configuration admissionv1.ValidatingWebhookConfiguration
 	if err := errors.Join(
-		os.MkdirAll(certificates, 0o700),
+		os.MkdirAll(certificates, 0o700), os.MkdirAll(c.file("audit"), 0o700),
 		os.WriteFile(filepath.Join(certificates, "tls.crt"), pair.certPEM, 0o600), os.WriteFile(filepath.Join(certificates, "tls.key"), pair.keyPEM, 0o600),
 		// Its statuses are owned by its Pod.
 		c.Apply(ctx, "{apiVersion: v1, kind: Pod, metadata: {name: gatekeeper, namespace: "+namespace+`}, spec: {containers: [{name: manager, image: example.com/gatekeeper,
@@ -135,7 +139,7 @@ func (c *Cluster) StartGatekeeper(ctx context.Context) (*Engine, error) {
 		// Its Prometheus endpoint would listen on every interface.
 		"--metrics-backend=opentelemetry", "--otlp-endpoint=127.0.0.1:1",
 		"--operation=webhook", "--operation=audit", "--operation=status", "--operation=generate", "--audit-interval=2", "--api-cache-dir=" + c.file("audit"),
-		"--default-wait-for-vapb-generation=1",
+		"--audit-match-kind-only", "--default-wait-for-vapb-generation=1",
 	}
 	if err := e.run(ctx, os.Getenv("GATEKEEPER_BIN"), []string{"POD_NAME=gatekeeper", "POD_NAMESPACE=" + namespace}, args, func(ctx context.Context) error {
 		conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
