@@ -104,8 +104,9 @@ func (i *Informer) run(ctx context.Context) {
 	resource := i.scope.Resource
 	partial, whole := i.conn.metadata.Resource(resource.GroupVersionResource), dynamic.New(i.conn.rest).Resource(resource.GroupVersionResource)
 	list, open := asPage(partial.List), partial.Watch
-	// A policy's readiness is in its status, so policies are read whole. No more of them is kept.
-	if _, role := policyengine.Of(schema.GroupKind{Group: resource.Group, Kind: resource.Kind}); i.scope.Selector != "" && role == policyengine.Policy {
+	// A policy's readiness is in its status, and a binding's policy in its spec, so those are read whole. No more of them is kept.
+	kind := schema.GroupKind{Group: resource.Group, Kind: resource.Kind}
+	if _, role := policyengine.Of(kind); i.scope.Selector != "" && role == policyengine.Policy || policyengine.IsBinding(kind) {
 		list, open = asPage(whole.List), whole.Watch
 	}
 	ListWatch[metav1.Object, object.Meta]{

@@ -36,6 +36,16 @@ func BoundKind(binding schema.GroupKind) schema.GroupKind {
 	return schema.GroupKind{Group: binding.Group, Kind: strings.TrimSuffix(binding.Kind, "Binding")}
 }
 
+// BindingKind is the kind without which a kind of policy does nothing, if it has one.
+func BindingKind(policy schema.GroupKind) (_ schema.GroupKind, needed bool) {
+	return schema.GroupKind{Group: policy.Group, Kind: policy.Kind + "Binding"}, native{}.Role(policy) == Policy && !IsBinding(policy)
+}
+
+// IsBinding tells whether a kind puts a native policy in force.
+func IsBinding(kind schema.GroupKind) bool {
+	return native{}.Role(kind) == Policy && BoundKind(kind) != kind
+}
+
 var nativeDenial = regexp.MustCompile(`(?s)^ValidatingAdmissionPolicy '([^']*)'(?: with binding '([^']*)')? denied request: ?(.*)`)
 
 func (native) refusal(text string) (r Refusal) {

@@ -236,9 +236,10 @@ func TestOnlyAProfilesOwnPolicyProvesIt(t *testing.T) {
 	p := w.profile("p", refs("s"))
 	p.await(edictv1.ReasonNotEnforced, "the denial comes from $NS-other, which is no policy of this profile")
 
-	w.source("s", "", "a", strings.Replace(namedPolicy("own", "true"), "policyName: $NS-own", "policyName: $NS-late", 1))
+	late, binding, _ := strings.Cut(namedPolicy("late", "true"), "\n---")
+	w.source("s", "", "a", namedPolicy("own", "true"), "b", binding)
 	p.await(edictv1.ReasonNotEnforced, "binds the policy $NS-late, which is not in the cluster")
-	c.apply(namedPolicy("late", "true"))
+	c.apply(late)
 	p.ready()
 }
 

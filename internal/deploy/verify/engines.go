@@ -80,6 +80,11 @@ func (m *Memory) judgePolicies(ctx context.Context, in Input, kind problem.Kind,
 	accepted = true
 	var silent []string
 	notes := map[string][]string{}
+	doubt := func(p *policy, why string) {
+		if proof.Unconfirmed = append(proof.Unconfirmed, p.String()); !slices.Contains(silent, why) {
+			silent = append(silent, why)
+		}
+	}
 	for _, p := range policies {
 		fault := func(format string, args ...any) {
 			proof.Problems.Add(p.feature, problem.New(kind, format, args...))
@@ -93,6 +98,10 @@ func (m *Memory) judgePolicies(ctx context.Context, in Input, kind problem.Kind,
 			if p.Binds != "" && lacksPolicy(ctx, in.Client, p, policies) {
 				accepted = false
 				fault("%s binds the policy %s, which is not in the cluster", p.ID, p.Binds)
+			} else if why := whyUnbound(ctx, in.Client, p, policies); why != "" {
+				// It is no failure, or a profile that depends on this one could never bring the binding.
+				accepted = accepted && kind != problem.InProgress
+				doubt(p, why)
 			}
 		case answer.offline != nil:
 			accepted = false
@@ -111,9 +120,7 @@ func (m *Memory) judgePolicies(ctx context.Context, in Input, kind problem.Kind,
 		case !answer.alive || !p.found || p.role == policyengine.Policy && !m.webhooks.confirms(p):
 			// An engine that is there will speak in a moment, and what this replaces stays until then.
 			accepted = accepted && (!answer.alive || kind != problem.InProgress)
-			if proof.Unconfirmed = append(proof.Unconfirmed, p.String()); !slices.Contains(silent, answer.why(p)) {
-				silent = append(silent, answer.why(p))
-			}
+			doubt(p, answer.why(p))
 		case p.Reason != "":
 			notes[p.Reason] = append(notes[p.Reason], p.String())
 		}
@@ -154,20 +161,4 @@ func (m *Memory) look(ctx context.Context, c *cluster.Client, p *policy) {
 		body, err := c.Conn(p.ID).Get(ctx, p.at)
 		p.found, p.missing, p.Readiness = body != nil, body == nil && err == nil, policyengine.Read(body)
 	}
-}
-
-// lacksPolicy tells a binding that does nothing.
-func lacksPolicy(ctx context.Context, c *cluster.Client, binding *policy, own []*policy) bool {
-	id := object.ID{Key: object.Key{GroupKind: policyengine.BoundKind(binding.GroupKind), Name: binding.Binds}, Local: binding.Local}
-	if slices.ContainsFunc(own, func(p *policy) bool { return p.ID == id }) {
-		return false
-	}
-	at, err := c.Locate(ctx, id, binding.entry.Version, false)
-	if err != nil {
-		return false
-	}
-	informer := c.Subscription.Follow(c.Conn(id), kube.Scope{Resource: at.Resource}, at.NamespacedName)
-	err = informer.Wait(ctx)
-	_, found := informer.Get(at.NamespacedName)
-	return err == nil && !found
 }
