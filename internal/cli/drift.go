@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/terminal"
 )
 
@@ -54,6 +55,8 @@ type driftHistory struct {
 	Drifts []pastDrift `json:"drifts"`
 	// Omitted counts the older ones, past --limit.
 	Omitted int `json:"omitted,omitempty"`
+	// Outage is set while the hub has stopped, as drift then goes unrecorded.
+	Outage *overview.Outage `json:"outage,omitempty"`
 }
 
 type pastDrift struct {
@@ -71,7 +74,7 @@ func driftCommand() *cobra.Command {
 		Use:   "drift [[KIND/]NAME...]",
 		Short: "Show who changed deployed objects, with diffs",
 		Long: "Show the history of changes to deployed objects, with the newest last. In a diff, - is what the profile wants\n" +
-			"and + is what was found. Exits with 3 if there is any.",
+			"and + is what was found. Exits with 3 if there is any, or if the hub has stopped.",
 		Example:           "  edict drift --since 24h\n  edict drift clusterpolicy/no-latest-tag --cluster prod-1",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              o.run,
@@ -107,11 +110,14 @@ func (o *driftOptions) run(command *cobra.Command, objects []string) error {
 		return err
 	}
 	notes := terminal.New(command.ErrOrStderr())
-	if len(history.Drifts) == 0 {
+	if history.Omitted > 0 {
+		notes.Printf("%s not shown; --limit 0 shows all\n", terminal.Count(history.Omitted, "older change"))
+	}
+	if outage := history.Outage; outage != nil {
+		notes.Printf("Out of date: drift since %s is not on record, as %s\n", outage.Since.Format(time.RFC3339), outage.Message)
+	} else if len(history.Drifts) == 0 {
 		notes.Printf("no drift is on record for this selection; only profiles with syncMode ContinuousWithDriftDetection are watched\n")
 		return nil
-	} else if history.Omitted > 0 {
-		notes.Printf("%s not shown; --limit 0 shows all\n", terminal.Count(history.Omitted, "older change"))
 	}
 	return errFound
 }
@@ -126,6 +132,9 @@ func (o *driftOptions) read(ctx context.Context, hub client.Reader, objects []st
 	var records edictv1.DriftRecordList
 	if err := hub.List(ctx, &records, client.InNamespace(o.namespace())); err != nil {
 		return history, err
+	}
+	if hubs := o.hubs(ctx, hub); hubs.Stopped() {
+		history.Outage = &hubs.Silence
 	}
 	selected := map[client.ObjectKey]bool{}
 	for i := range picked {

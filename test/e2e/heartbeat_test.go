@@ -64,6 +64,7 @@ func TestEveryReaderKnowsThatTheHubHasStopped(t *testing.T) {
 	second.ageHeartbeat("edict-hub")
 	w.awaitStatus(tenant, 3, "Out of date", "the hub has stopped", "As last seen: 1 ready")
 	w.edict(0, "cluster list "+tenant+" "+strings.Join(w.flags, " "), "Stale", "the hub has stopped")
+	w.edict(3, "drift "+strings.Join(w.flags, " "), "Out of date: drift since", "the hub has stopped")
 	shows(`<main class="outdated">`)
 
 	// This is all that a hub of format 1 leaves.
