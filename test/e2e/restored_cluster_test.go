@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -80,6 +81,16 @@ func TestARestoredClusterIsNoticedWithoutDriftDetection(t *testing.T) {
 		c.delete(configMap("b"))
 		c.delete(configMap("once"))
 	})
+	lost := w.hub.awaitCondition(p.summary(c), edictv1.ConditionReady, edictv1.ReasonDrifted, "the cluster lacks")
+	w.hub.patch(c.ref(), "spec: {paused: true}")
+	w.hub.awaitCondition(p.summary(c), edictv1.ConditionReady, edictv1.ReasonDrifted, "paused, as ", lost)
+	// A later pass words it anew, from what the first has left.
+	p.patch("spec: {tier: 99}")
+	w.hub.await(p.summary(c), "/spec/clusterProfileSpec/tier", "99")
+	if again := w.hub.awaitCondition(p.summary(c), edictv1.ConditionReady, edictv1.ReasonDrifted, lost); strings.Count(again, "paused, as ") != 1 {
+		t.Errorf("after a second pass: %s", again)
+	}
+	w.hub.patch(c.ref(), "spec: {paused: false}")
 	for name, one := range map[string]profile{"b": p, "once": once} {
 		one.await(edictv1.ReasonDrifted, "the cluster lacks ConfigMap $NS/"+name)
 		w.hub.expect(one.summary(c), "/status/featureSummaries/0/status", "Provisioned")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -50,6 +51,14 @@ func (e editor) whilePaused(why string) (reason, message string) {
 		if kind := readiness.Kind(f.FailureReason); f.FailureMessage != "" && kind != problem.Queued && kind != problem.Unreachable {
 			left.Add(problem.New(kind, "%s", f.FailureMessage))
 		}
+	}
+	// Content that the cluster has lost concerns no feature, so only Ready holds it, perhaps as an earlier pause has worded it.
+	if ready := meta.FindStatusCondition(e.Conditions, edictv1.ConditionReady); ready != nil && ready.Reason == edictv1.ReasonDrifted && left.Worst() < problem.Drifted {
+		lost, _, _ := strings.Cut(ready.Message, "; the withdrawal waits")
+		if _, earlier, paused := strings.Cut(lost, "; before that: "); paused {
+			lost = earlier
+		}
+		left = problem.List{problem.New(problem.Drifted, "%s", lost)}
 	}
 	switch worst := left.Worst(); {
 	case len(left) == 0:
