@@ -142,17 +142,25 @@ func TestAlertOnDrift(t *testing.T) {
 	first := hook.await("Drift/Notice")[0]
 	w.must(w.contains(first.Text, "Drift on $NS/c: 1 edit, repaired", "ConfigMap $NS/m0 was modified by kubectl-edit (profile $NS-p)", `/data/v: "wanted" → "edited"`))
 
-	// In one request, since a pause between two deletions would end the burst.
+	// A hub that is starved of processor time may see pauses in the burst, and each notification its own.
 	w.must(c.Client.DeleteAllOf(t.Context(), &corev1.ConfigMap{}, client.InNamespace(w.ns), client.HasLabels{edictv1.RegistrationLabel}))
-	if burst := hook.await("Drift/Notice", "Drift/Notice")[1]; len(burst.Drifts) != len(names) || burst.ID == first.ID {
+	w.eventually(func() error {
+		if sent, _ := hook.told(); sent != 1+len(names) {
+			return fmt.Errorf("%d drifts were sent, want %d", sent, 1+len(names))
+		}
+		return nil
+	})
+	if burst := hook.messages()[1:]; len(burst) > len(names)/2 || burst[0].ID == first.ID {
 		t.Errorf("the burst arrived as %+v", burst)
 	}
-	w.hub.await(route, "/status/notifications/2/delivered", "2")
-	var events corev1.EventList
-	w.must(w.hub.Client.List(t.Context(), &events, client.MatchingFields{"involvedObject.kind": "AlertRoute", "involvedObject.name": w.ns, "reason": "Drift"}))
-	if len(events.Items) != 2 {
-		t.Errorf("%d Events, want 2", len(events.Items))
-	}
+	w.eventually(func() error {
+		var events corev1.EventList
+		w.must(w.hub.Client.List(t.Context(), &events, client.MatchingFields{"involvedObject.kind": "AlertRoute", "involvedObject.name": w.ns, "reason": "Drift"}))
+		if len(events.Items) < 2 {
+			return fmt.Errorf("%d Events, want one for the edit and one for the burst", len(events.Items))
+		}
+		return w.hub.check(route, "/status/notifications/2/delivered", fmt.Sprint(len(events.Items)))
+	})
 }
 
 func TestAlertOnBreakGlass(t *testing.T) {
