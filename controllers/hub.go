@@ -27,6 +27,7 @@ import (
 	"github.com/edict/edict/controllers/internal/clusterconfiguration"
 	"github.com/edict/edict/controllers/internal/clusterhealthcheck"
 	"github.com/edict/edict/controllers/internal/clusterprofile"
+	"github.com/edict/edict/controllers/internal/clusterpromotion"
 	"github.com/edict/edict/controllers/internal/clusterset"
 	"github.com/edict/edict/controllers/internal/clustersummary"
 	"github.com/edict/edict/controllers/internal/driftrecord"
@@ -108,7 +109,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	objects.elected = mgr.Elected()
 	pool, sources := kube.NewPool(ctx, lease.permit, options.ProbeInterval, options.AllowUnsafeKubeconfigs), source.NewStore(hub)
-	revisions := store.New(hub, options.RevisionNamespace)
+	revisions, renderer := store.New(hub, options.RevisionNamespace), &clustersummary.Renderer{}
 	agents, own := &agentstatus.Board{}, shard.New(options.ShardKey, mgr.GetCache(), mgr.Elected())
 	if err := errors.Join(
 		lease.setup(mgr, config, options),
@@ -122,14 +123,14 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		driftrecord.Index(ctx, mgr),
 		clustersummary.Setup(ctx, mgr, clustersummary.Options{
 			Hub: hub, Revisions: revisions, Pool: pool, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
-			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods},
+			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer,
 		}),
 		setupAgents(ctx, mgr, own, hub, pool, sources, revisions, options, agents),
 	); err != nil {
 		return err
 	}
 	if own.Main() {
-		if err := setupFleet(ctx, mgr, hub, sources, revisions, options); err != nil {
+		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer)); err != nil {
 			return err
 		}
 	}

@@ -48,6 +48,8 @@ rbac:
   tokenRenewal: true
   # Write the ClusterProfiles that EventTriggers generate, and their ConfigMaps and Secrets in the release's namespace.
   eventTriggers: true
+  # Write the ClusterProfiles of ClusterPromotions.
+  promotions: true
   # For deploymentType Local, templateResourceRefs and ManagementClusterClassifiers.
   # A ClusterRole with the label edict.dev/aggregate-to-hub: "true" does the same.
   extraRules: []

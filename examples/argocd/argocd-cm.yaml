@@ -9,6 +9,7 @@ data:
       Failed = "Degraded", Unreachable = "Degraded", Drifted = "Degraded",
       NotEnforced = "Degraded", BlocksTooMuch = "Degraded",
       Paused = "Suspended", DryRun = "Suspended", NoClusters = "Suspended",
+      Delayed = "Suspended", AwaitingApproval = "Suspended", WindowClosed = "Suspended",
     }
 
     local status = obj.status or {}
@@ -29,3 +30,4 @@ data:
     end
     return {status = byReason[ready.reason] or "Progressing", message = ready.message}
   resource.customizations.health.config.projectsveltos.io_Profile: *check
+  resource.customizations.health.config.projectsveltos.io_ClusterPromotion: *check

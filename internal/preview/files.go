@@ -48,9 +48,11 @@ type Options struct {
 type previewer struct {
 	Options
 	// world is the management cluster with the files applied.
-	world     *world
-	renderer  *render.Renderer
-	artifacts *artifact.Store
+	world *world
+	// promotions has the ClusterPromotion of the files behind each stage's profile.
+	promotions map[string]*checkout.Object
+	renderer   *render.Renderer
+	artifacts  *artifact.Store
 	// hub is nil if there is no management cluster.
 	hub *management
 
@@ -62,7 +64,7 @@ type previewer struct {
 func begin(options Options) *previewer {
 	r := &previewer{
 		Options: options, world: newWorld(), renderer: render.NewRenderer(), artifacts: artifact.NewStore(),
-		trees: map[string]func() (*artifact.Tree, error){},
+		trees: map[string]func() (*artifact.Tree, error){}, promotions: map[string]*checkout.Object{},
 	}
 	r.renderer.LuaMethods = options.LuaMethods
 	for _, fault := range options.Files.Faults {
@@ -126,10 +128,10 @@ func (r *previewer) resolve(ctx context.Context) map[string]selection.Targets {
 	return all
 }
 
-// written is the profile in the files, if it is there.
+// written is the profile in the files, or the promotion that makes it, if it is there.
 func (r *previewer) written(profile *configv1.ClusterProfile) *checkout.Object {
 	kind := configv1.GroupVersion.WithKind(object.ProfileKind(selection.ID(profile))).GroupKind()
-	return r.Files.Find(object.Key{GroupKind: kind, Namespace: profile.Namespace, Name: profile.Name})
+	return cmp.Or(r.promotions[selection.ID(profile)], r.Files.Find(object.Key{GroupKind: kind, Namespace: profile.Namespace, Name: profile.Name}))
 }
 
 // chosen gives the clusters that --cluster names, in order.

@@ -38,6 +38,9 @@ func (r *previewer) placeOf(profile *configv1.ClusterProfile, place problem.Plac
 		return checkout.Place{File: file, Line: place.Line}
 	}
 	written := r.written(profile)
+	if written != nil && isPromotion(written.Key()) {
+		place = promotionPlace(written, profile, place)
+	}
 	switch {
 	case written == nil:
 		return checkout.Place{}

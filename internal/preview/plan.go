@@ -139,7 +139,7 @@ func (p *planner) prune(clusters []*libv1.SveltosCluster) {
 	for _, profile := range sorted(p.world.profiles) {
 		_, generated := profile.Annotations[triggerv1.GeneratedAnnotation]
 		switch id := selection.ID(profile); {
-		case generated, len(profile.OwnerReferences) > 0, profile.DeletionTimestamp != nil, p.written(profile) != nil:
+		case generated, profile.Labels[configv1.PromotionLabel] != "", len(profile.OwnerReferences) > 0, profile.DeletionTimestamp != nil, p.written(profile) != nil:
 		case p.options.Prune == nil:
 			if earlier, known := p.earlier[id]; known && slices.ContainsFunc(clusters, earlier.Include) {
 				kept = append(kept, object.ProfileTitle(id))

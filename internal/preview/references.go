@@ -54,7 +54,11 @@ func referencesOf(body map[string]any, sources bool) (refs []reference) {
 			refs = append(refs, reference{at, kind, types.NamespacedName{Namespace: own.Namespace, Name: fmt.Sprint(name)}})
 		})
 	}
+	spec, lists := "spec/", []string(nil)
 	switch own.Kind {
+	case configv1.ClusterPromotionKind:
+		spec, lists = "spec/profileSpec/", []string{"spec/stages/*/trigger/auto/preHealthCheckDeployment/*", "spec/stages/*/trigger/manual/preHealthCheckDeployment/*"}
+		byName(spec+"dependsOn/*", configv1.GroupVersion.WithKind(configv1.ClusterProfileKind))
 	case configv1.ClusterProfileKind, configv1.ProfileKind:
 		byName("spec/dependsOn/*", configv1.GroupVersion.WithKind(own.Kind))
 		byName("spec/setRefs/*", libv1.GroupVersion.WithKind(strings.Replace(own.Kind, "Profile", "Set", 1)))
@@ -64,11 +68,13 @@ func referencesOf(body map[string]any, sources bool) (refs []reference) {
 	case "ClusterHealthCheck":
 		byName("spec/livenessChecks/*/livenessSourceRef/name", libv1.GroupVersion.WithKind("HealthCheck"))
 	}
-	if !sources {
-		return refs
-	}
 	for _, path := range []string{"policyRefs/*", "kustomizationRefs/*", "kustomizationRefs/*/valuesFrom/*", "helmCharts/*/valuesFrom/*", "patchesFrom/*", "templateResourceRefs/*"} {
-		visit(body, "spec/"+path, nil, func(at object.Pointer, value any) {
+		if sources {
+			lists = append(lists, spec+path)
+		}
+	}
+	for _, path := range lists {
+		visit(body, path, nil, func(at object.Pointer, value any) {
 			fields, _ := value.(map[string]any)
 			if fields["optional"] == true || fields["remoteURL"] != nil {
 				return
@@ -95,7 +101,7 @@ func (r *previewer) checkReferences(ctx context.Context, rendered map[string]boo
 		if !strings.HasSuffix(key.Group, ".projectsveltos.io") {
 			continue
 		}
-		isRendered := strings.HasSuffix(key.Kind, configv1.ProfileKind) && rendered[object.ProfileID(key.Namespace, key.Name)]
+		isRendered := strings.HasSuffix(key.Kind, configv1.ProfileKind) && rendered[object.ProfileID(key.Namespace, key.Name)] || r.stageRendered(o, rendered)
 		for _, ref := range referencesOf(o.Body, !isRendered) {
 			if r.dangles(ctx, ref) {
 				where := "is not in the files; add it with another -f"
@@ -118,7 +124,8 @@ func (r *previewer) checkReferences(ctx context.Context, rendered map[string]boo
 
 // dangles is false for a name that only a cluster or an event can complete.
 func (r *previewer) dangles(ctx context.Context, ref reference) bool {
-	if ref.name.Name == "" || strings.Contains(ref.name.Name, "{{") || r.fromCheckout(ref.kind, ref.name) {
+	if ref.name.Name == "" || strings.Contains(ref.name.Name, "{{") || r.fromCheckout(ref.kind, ref.name) ||
+		ref.kind.Kind == configv1.ClusterProfileKind && r.promotions[ref.name.Name] != nil {
 		return false
 	}
 	open := ref.name.Namespace == "" && ref.path[len(ref.path)-1] != "eventSourceName" || strings.Contains(ref.name.Namespace, "{{")

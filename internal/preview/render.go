@@ -87,6 +87,7 @@ func (r *previewer) applyFiles(live map[object.Key]map[string]any) {
 			assumeHealthy(r.world.clusters[key.NamespacedName().String()])
 		}
 	}
+	r.applyPromotions()
 }
 
 // checkFiles reports what no cluster's render has, and says what a preview cannot foresee.

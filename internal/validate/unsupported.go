@@ -8,6 +8,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
+	"github.com/edict/edict/internal/fleet/promotion"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
@@ -25,6 +26,8 @@ func Unsupported(o client.Object) (fields []problem.Field) {
 		return render.Unsupported(&o.Spec, o.Labels)
 	case *configv1.Profile:
 		return render.Unsupported(&o.Spec, o.Labels)
+	case *configv1.ClusterPromotion:
+		return promotion.Unsupported(o)
 	case *libv1.SveltosCluster:
 		note(o.Spec.PullMode, "spec.pullMode")
 		note(o.Spec.WorkloadIdentity != nil, "spec.workloadIdentity")

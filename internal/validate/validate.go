@@ -12,9 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/edict/edict/agent"
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
+	"github.com/edict/edict/internal/fleet/promotion"
 	"github.com/edict/edict/internal/fleet/window"
 	"github.com/edict/edict/internal/problem"
 )
@@ -34,6 +36,8 @@ func Object(o client.Object) (problems problem.List) {
 	case *libv1.ClusterHealthCheck:
 		_, invalid := Selector("spec.clusterSelector", &o.Spec.ClusterSelector)
 		problems.Add(slices.Concat(problem.List{invalid}, LivenessChecks(o))...)
+	case *configv1.ClusterPromotion:
+		return promotion.Validate(o)
 	case *edictv1.AlertRoute:
 		_, invalid := Selector("spec.clusterSelector", o.Spec.ClusterSelector)
 		problems.Add(invalid)

@@ -49,12 +49,13 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	w.hub.apply(namespace("projectsveltos") + triggers + foreignCRD("lib", "SveltosCluster", "sveltosclusters", "Namespaced") +
 		foreignCRD("lib", "EventReport", "eventreports", "Namespaced") + foreignCRD("lib", "RoleRequest", "rolerequests", "Cluster") +
 		foreignCRD("config", "ClusterProfile", "clusterprofiles", "Cluster") + foreignCRD("config", "ClusterSummary", "clustersummaries", "Namespaced") +
+		foreignCRD("config", "ClusterPromotion", "clusterpromotions", "Cluster") + promotionFile(refs("s"), stageOf("prod", "prod", "")) +
 		sveltosDeployment("addon-controller", 1, "--capi-onboard-annotation=example.com/on") + sveltosDeployment("sveltos-agent-manager", 1, ""))
 	proxy, err := fleet.Hub.NewProxy()
 	w.must(err)
 	w.must(fleet.Register(t.Context(), w.ns, "self", proxy.Kubeconfig(), nil))
 	w.must(w.contains(run(0, "migrate", "check"), "nothing stands in the way", "kubectl -n projectsveltos scale --replicas=0 deployment addon-controller",
-		"start the hub with --capi-onboard-annotation=example.com/on", "Sveltos, on fleet/self\n         its agents run in managed clusters"))
+		"start the hub with --capi-onboard-annotation=example.com/on", "will go stage by stage too", "Sveltos, on fleet/self\n         its agents run in managed clusters"))
 
 	w.must(fleet.Register(t.Context(), w.ns, "exec", []byte("{contexts: [{name: c, context: {user: u}}], users: [{name: u, user: {exec: {command: aws}}}]}"), nil))
 	w.source("s", templated, "k", cm("a", `{{ env "HOME" }}`))

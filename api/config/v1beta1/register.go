@@ -17,6 +17,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&ClusterSummary{}, &ClusterSummaryList{},
 		&ClusterConfiguration{}, &ClusterConfigurationList{},
 		&ClusterReport{}, &ClusterReportList{},
+		&ClusterPromotion{}, &ClusterPromotionList{},
 	)
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil

@@ -17,8 +17,8 @@ metadata:
 rules:
   # What users write. The hub reads it, and writes its status.
   - apiGroups: [config.projectsveltos.io]
-    resources: [clusterprofiles, profiles]
-    verbs: [get, list, watch, patch] # patch is for finalizers
+    resources: [clusterprofiles, clusterpromotions, profiles]
+    verbs: [get, list, watch, patch] # patch is for finalizers, and to reset an approval
   - apiGroups: [lib.projectsveltos.io]
     resources: [eventtriggers]
     verbs: [get, list, watch, patch]
@@ -32,7 +32,7 @@ rules:
     resources: [sveltosclusters]
     verbs: [get, list, watch, patch, create, delete] # create and delete are for Cluster API
   - apiGroups: [config.projectsveltos.io]
-    resources: [clusterprofiles/status, clusterreports/status, clustersummaries/status, profiles/status]
+    resources: [clusterprofiles/status, clusterpromotions/status, clusterreports/status, clustersummaries/status, profiles/status]
     verbs: [patch]
   - apiGroups: [lib.projectsveltos.io]
     resources:
@@ -152,9 +152,9 @@ rules:
     resources: [secrets]
     verbs: [patch]
   {{- end }}
-  {{- if .Values.rbac.eventTriggers }}
+  {{- if or .Values.rbac.eventTriggers .Values.rbac.promotions }}
 
-  # What EventTriggers generate.
+  # What EventTriggers and ClusterPromotions generate.
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles]
     verbs: [create, update, delete]

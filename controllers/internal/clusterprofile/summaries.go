@@ -113,7 +113,7 @@ func mirrorAnnotations(summary *configv1.ClusterSummary, profile *configv1.Clust
 	delete(summary.Annotations, edictv1.MirroredAnnotation)
 	var mirrored []string
 	for _, key := range slices.Sorted(maps.Keys(profile.Annotations)) {
-		if _, own := summary.Annotations[key]; !own && key != corev1.LastAppliedConfigAnnotation && key != edictv1.MirroredAnnotation {
+		if _, own := summary.Annotations[key]; !own && !slices.Contains([]string{corev1.LastAppliedConfigAnnotation, edictv1.MirroredAnnotation, configv1.PromotedAnnotation}, key) {
 			metav1.SetMetaDataAnnotation(&summary.ObjectMeta, key, profile.Annotations[key])
 			mirrored = append(mirrored, key)
 		}

@@ -37,6 +37,9 @@ func (r *reconciler) gates(ctx context.Context, status editor, m *memory, turn *
 	case !status.targeted:
 		return gateAll(problem.New(problem.Queued, "nothing new is deployed to a cluster that no longer matches")), nil, nil
 	}
+	if held := awaitPromotion(status, turn, request); held != nil {
+		return gateAll(held), nil, nil
+	}
 	if queued, err := r.awaitTurn(ctx, status, m, turn, request); queued != nil || err != nil {
 		return gateAll(queued), nil, err
 	}

@@ -58,6 +58,8 @@ type Options struct {
 	EnforcementInterval time.Duration
 	// LuaMethods is optional.
 	LuaMethods types.NamespacedName
+	// Renderer is filled in, for the promotions.
+	Renderer *Renderer
 }
 
 type reconciler struct {
@@ -95,7 +97,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		vanished: cache.New[types.NamespacedName, *vanished](vanishedBytes),
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
 	}
-	r.renderer.LuaMethods = options.LuaMethods
+	r.renderer.LuaMethods, options.Renderer.r = options.LuaMethods, r
 	r.engine = deploy.New(ctx, options.Hub, options.Revisions, r.waker.Wake)
 	r.board = rollout.NewBoard(r.waker.Wake)
 	options.Shard.OnDrain(r.drain)

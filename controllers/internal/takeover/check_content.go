@@ -34,6 +34,11 @@ func (c *check) fields(context.Context) error {
 		}
 		if len(fields) > 0 {
 			c.add(Blocker, titleOf(o), problem.NotSupported(fields...).Message)
+		} else if _, isPromotion := o.(*configv1.ClusterPromotion); isPromotion {
+			for _, invalid := range validate.Object(o) {
+				c.add(Blocker, titleOf(o), invalid.Message)
+			}
+			c.add(Note, titleOf(o), "an edit of its sources will go stage by stage too, an approval is for one content, and a promotionWindow is in UTC")
 		}
 	}
 	return nil

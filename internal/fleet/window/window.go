@@ -24,21 +24,26 @@ type State struct {
 	Opens, Closes time.Time
 }
 
-// At reads a window. One that cannot be read is closed.
+// At reads a cluster's window.
 func At(window libv1.ActiveWindow, now time.Time) (State, error) {
+	return In("spec.activeWindow", window, now)
+}
+
+// In reads the window in a field. One that cannot be read is closed.
+func In(field string, window libv1.ActiveWindow, now time.Time) (State, error) {
 	opened, opens, err := around(window.From, now.UTC())
 	if err != nil {
-		return State{}, invalid("from", window.From, err)
+		return State{}, invalid(field+".from", window.From, err)
 	}
 	closed, closes, err := around(window.To, now.UTC())
 	if err != nil {
-		return State{}, invalid("to", window.To, err)
+		return State{}, invalid(field+".to", window.To, err)
 	}
 	return State{Open: opened.After(closed), Opens: opens, Closes: closes}, nil
 }
 
 func invalid(field, text string, err error) error {
-	return fmt.Errorf(`spec.activeWindow.%s is %q: %w; write minute, hour, day, month and weekday, as in "0 20 * * FRI"`, field, text, err)
+	return fmt.Errorf(`%s is %q: %w; write minute, hour, day, month and weekday, as in "0 20 * * FRI"`, field, text, err)
 }
 
 // around gives the last time that a schedule has fired, and the next.
