@@ -21,6 +21,7 @@ func (r *run) change() {
 	for range 2 {
 		pick(r, changes)()
 	}
+	r.editPromoted()
 	r.editByHand()
 }
 

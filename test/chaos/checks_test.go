@@ -36,7 +36,9 @@ const (
 )
 
 // final tells whether waiting cannot mend a finding.
-func (c check) final() bool { return c == recreated || c == falseAlert || c == wrongWrite }
+func (c check) final() bool {
+	return c == recreated || c == falseAlert || c == wrongWrite || c == unpromoted
+}
 
 type finding struct {
 	check
@@ -78,6 +80,7 @@ func (r *run) inspect() (found findings) {
 	}
 	r.checkAlerts(&found)
 	r.checkHub(&found)
+	r.checkPromotion(&found)
 	return found
 }
 
@@ -228,6 +231,8 @@ func (r *run) checkHub(found *findings) {
 		ready := meta.FindStatusCondition(s.Status.Conditions, edictv1.ConditionReady)
 		if s.DeletionTimestamp != nil {
 			found.add(stuckFinalizer, "ClusterSummary %s: %v", s.Name, ready)
+		} else if s.Labels[configv1.PromotionLabel] == staged {
+			continue
 		} else if !wanted[s.Name] {
 			found.add(orphan, "ClusterSummary %s", s.Name)
 		} else if err := r.checkStored(s.Status.Inventory); err != nil {

@@ -17,6 +17,7 @@ func (r *run) plantViolations() {
 	for _, p := range r.replicas {
 		p.Kill()
 	}
+	r.skipStage()
 	c, victim, stray := r.clusters[0], key{configMap, "steady-1"}, key{configMap, "stray"}
 	var record key
 	for k, o := range c.live {

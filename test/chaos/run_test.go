@@ -39,6 +39,8 @@ type run struct {
 	random   *rand.Rand
 	model    *model
 	editions int
+	// promoted is the edition of the promotion's source.
+	promoted int
 	// extra is the present name of the profile that is replaced now and then.
 	extra string
 	// broken is the source, if any, that the management cluster does not hold as the model does.
@@ -115,6 +117,7 @@ func start(t *testing.T, seed uint64) *run {
 	for name := range r.model.profiles {
 		r.writeProfile(name)
 	}
+	r.startPromotion()
 	// A route is told of no drift from before it was first seen.
 	r.await("the AlertRoute", func() bool { return r.field(key{"AlertRoute", "chaos"}, "status", "notifications") != "" })
 	return r
