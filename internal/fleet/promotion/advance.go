@@ -65,11 +65,23 @@ func (d *decision) advance(s *stage, checking bool) *wait {
 	} else {
 		how, w = d.trigger(s, checking)
 	}
-	if w == nil {
+	if w = cmp.Or(w, d.rolledBackBefore(s)); w == nil {
 		s.record.Passed, s.record.Checks, s.verifies = strings.TrimSuffix("passed, "+how, ", "), 0, false
 		d.tell("content %s in stage %s has %s", d.run.ID, s.Name, s.record.Passed)
 	}
 	return w
+}
+
+// rolledBackBefore keeps content from going further once a stage that it has passed has taken it back.
+func (d *decision) rolledBackBefore(s *stage) *wait {
+	for _, earlier := range d.stages[:s.index] {
+		for _, c := range earlier.clusters {
+			if summary := d.Summaries[earlier.name][selection.ID(c)]; summary != nil && meta.IsStatusConditionTrue(summary.Status.Conditions, edictv1.ConditionRolledBack) {
+				return waitFor(edictv1.ReasonRolledBack, "%s in stage %s is rolled back; commit a fix, or run: edict resume %s", selection.ID(c), earlier.Name, earlier.name)
+			}
+		}
+	}
+	return nil
 }
 
 // trigger runs the delay, the verification profile, the checks, and then the approval or the window.

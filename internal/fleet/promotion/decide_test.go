@@ -111,6 +111,8 @@ func (f *fleet) deploy() {
 			summary.Status.WasReady, summary.Status.Conditions = []string{f.runs[id]}, []metav1.Condition{{Type: edictv1.ConditionReady, Reason: reason}}
 			if summaries[id] = summary; reason == edictv1.ReasonProvisioned {
 				summary.Status.Conditions[0].Status = metav1.ConditionTrue
+			} else if reason == edictv1.ReasonRolledBack {
+				summary.Status.Conditions = append(summary.Status.Conditions, metav1.Condition{Type: edictv1.ConditionRolledBack, Status: metav1.ConditionTrue})
 			}
 		}
 		f.Summaries[name] = summaries
@@ -190,6 +192,17 @@ func TestAfterAPromotion(t *testing.T) {
 				f.deploy()
 				f.expect(reason, "p1=1 s1=2")
 			}
+		},
+		"a rollback in a stage that has passed": func(f *fleet) {
+			f.gives["f/q1"] = "1"
+			f.stages(stageText("staging", "s", ""), stageText("next", "q", "{auto: {delay: 1h}}"), stageText("prod", "p", ""))
+			f.edit("2")
+			f.expect(configv1.ReasonDelayed, "p1=1 q1=2 s1=2")
+			f.failing["f/s1"], f.Now = edictv1.ReasonRolledBack, f.Now.Add(time.Hour)
+			f.deploy()
+			f.expect(edictv1.ReasonRolledBack, "p1=1 q1=2 s1=2")
+			clear(f.failing)
+			f.expect(done, "p1=2 q1=2 s1=2")
 		},
 		"an edit for the later stage alone": func(f *fleet) {
 			f.gives["f/p1"] = "2"
