@@ -3,7 +3,6 @@ package policyengine
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,8 +13,11 @@ import (
 const (
 	templateGroup   = "templates.gatekeeper.sh"
 	constraintGroup = "constraints.gatekeeper.sh"
-	// nativePoint is the enforcement point at which Gatekeeper leaves a constraint to the API server.
-	nativePoint = "vap.k8s.io"
+
+	// AuditPoint is the enforcement point that a scoped constraint needs to be audited.
+	AuditPoint = "audit.gatekeeper.sh"
+	// At nativePoint Gatekeeper leaves a constraint to the API server, and at webhookPoint it judges itself.
+	nativePoint, webhookPoint = "vap.k8s.io", "validation.gatekeeper.sh"
 )
 
 type gatekeeper struct{}
@@ -40,15 +42,30 @@ func (gatekeeper) Tests(kind schema.GroupKind) []Test {
 	return []Test{{Body: `{"spec": {"match": {"labelSelector": {"matchLabels": {"edict test": ""}}}}}`}}
 }
 
+// ConstraintActions is the part of a constraint's spec that says where it acts.
+type ConstraintActions struct {
+	Action string `json:"enforcementAction"`
+	Scoped []struct {
+		Points []struct {
+			Name string `json:"name"`
+		} `json:"enforcementPoints"`
+	} `json:"scopedEnforcementActions"`
+}
+
+// Reaches tells whether the constraint acts at an enforcement point.
+func (a ConstraintActions) Reaches(point string) bool {
+	for _, scoped := range a.Scoped {
+		for _, listed := range scoped.Points {
+			if listed.Name == point || listed.Name == "*" {
+				return true
+			}
+		}
+	}
+	return a.Action != "scoped"
+}
+
 type gatekeeperPolicy struct {
-	Spec struct {
-		Action string `json:"enforcementAction"`
-		Scoped []struct {
-			Points []struct {
-				Name string `json:"name"`
-			} `json:"enforcementPoints"`
-		} `json:"scopedEnforcementActions"`
-	} `json:"spec"`
+	Spec   ConstraintActions `json:"spec"`
 	Status struct {
 		ByPod   []podStatus `json:"byPod"`
 		Created bool        `json:"created"`
@@ -70,17 +87,6 @@ type podStatus struct {
 	} `json:"enforcementPointsStatus"`
 }
 
-// nativeOnly tells a constraint that admission enforces through a generated binding, and not through the webhook.
-func (p gatekeeperPolicy) nativeOnly() bool {
-	var points []string
-	for _, action := range p.Spec.Scoped {
-		for _, point := range action.Points {
-			points = append(points, point.Name)
-		}
-	}
-	return p.Spec.Action == "scoped" && slices.Contains(points, nativePoint) && !slices.Contains(points, "validation.gatekeeper.sh") && !slices.Contains(points, "*")
-}
-
 // read needs every Pod to agree, as any of them may answer an admission request.
 func (gatekeeper) read(policy *unstructured.Unstructured) Readiness {
 	var p gatekeeperPolicy
@@ -89,7 +95,7 @@ func (gatekeeper) read(policy *unstructured.Unstructured) Readiness {
 	}
 	var (
 		template   = policy.GroupVersionKind().Group == templateGroup
-		nativeOnly = p.nativeOnly()
+		nativeOnly = p.Spec.Reaches(nativePoint) && !p.Spec.Reaches(webhookPoint)
 		current    = len(p.Status.ByPod) > 0
 		generated  bool
 		note       string

@@ -17,6 +17,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/preview/output"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/revision"
@@ -32,12 +33,12 @@ type visitor struct {
 	takers map[output.Name]*job
 
 	updates     updates
-	tightenings map[output.Name]*output.Tightening
+	tightenings map[output.Name]*policyengine.Tightening
 }
 
 // preview connects only to a cluster in which something may change.
 func (p *planner) preview(ctx context.Context, m *member) *output.Plan {
-	v := &visitor{planner: p, member: m, takers: map[output.Name]*job{}, tightenings: map[output.Name]*output.Tightening{}}
+	v := &visitor{planner: p, member: m, takers: map[output.Name]*job{}, tightenings: map[output.Name]*policyengine.Tightening{}}
 	connect := sync.OnceValue(func() (err error) {
 		if v.conn, err = p.connect(ctx, m.cluster); err != nil {
 			p.fail(output.Finding{Clusters: []string{m.name}, Message: "what would change is unknown: " + err.Error()})
@@ -157,8 +158,8 @@ func (v *visitor) add(j *job, change *deploy.Change) {
 		c.TakesAlong = takenAlong(v.name, change.Seen.Contents)
 	case c.Action == configv1.ActionUpdate && change.Next != nil:
 		v.updates.note(change.Live, change.Next)
-		if t := output.Tightens(change.Live, change.Next); t != nil {
-			v.tightenings[t.Policy()] = t
+		if t := policyengine.Tightens(change.Live, change.Next); t != nil {
+			v.tightenings[output.Tightened(t)] = t
 		}
 	case c.Action != configv1.ActionNone:
 	case change.Action == plan.Adopt:

@@ -17,6 +17,7 @@ import (
 
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
 )
 
@@ -58,7 +59,7 @@ func (f *finder) find(ctx context.Context, conn *kube.Connection, patient bool) 
 		preferred[resourceOf(kind)] = kind.Version
 	}
 	crds, err := f.follow(ctx, conn, kube.CRDs, patient, func(name string) bool {
-		return name == kyvernoCRD || preferred[name] != "" || strings.HasSuffix(name, "."+compliance.ConstraintGroup)
+		return name == kyvernoCRD || preferred[name] != "" || strings.HasSuffix(name, "."+policyengine.ConstraintGroup)
 	})
 	if err != nil {
 		return nil, err

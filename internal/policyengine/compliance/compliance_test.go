@@ -13,12 +13,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 )
 
 var (
 	policyReport = schema.GroupKind{Group: PolicyReportGroup, Kind: "PolicyReport"}
 	openReport   = schema.GroupKind{Group: OpenReportsGroup, Kind: "Report"}
-	labelsKind   = schema.GroupKind{Group: ConstraintGroup, Kind: "Labels"}
+	labelsKind   = schema.GroupKind{Group: policyengine.ConstraintGroup, Kind: "Labels"}
 )
 
 func brief(summary edictv1.ComplianceSummary) string {

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 )
 
 const (
@@ -97,7 +98,7 @@ func Lacking(summary edictv1.ComplianceSummary, unread []string) edictv1.Complia
 	}
 	for _, kind := range PolicyKinds() {
 		for i, p := range summary.Policies {
-			if slices.Contains(unread, kind.Kind) && p.Source == SourceOf(kind.GroupKind()) && p.Scanned == nil && p.State == edictv1.Compliant {
+			if slices.Contains(unread, kind.Kind) && p.Source == policyengine.SourceOf(kind.GroupKind()) && p.Scanned == nil && p.State == edictv1.Compliant {
 				summary.Policies[i].State = edictv1.ComplianceIncomplete
 			}
 		}

@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 )
 
 var (
-	clusterPolicy    = schema.GroupKind{Group: legacyGroup, Kind: "ClusterPolicy"}
-	validatingPolicy = schema.GroupKind{Group: celGroup, Kind: "ValidatingPolicy"}
+	clusterPolicy    = schema.GroupKind{Group: policyengine.LegacyGroup, Kind: "ClusterPolicy"}
+	validatingPolicy = schema.GroupKind{Group: policyengine.CELGroup, Kind: "ValidatingPolicy"}
 )
 
 // evidenceOf words the cluster's state, and that of each policy with what it rests on.
@@ -53,7 +54,7 @@ func TestWhatKyvernoHasLookedAt(t *testing.T) {
 		"admission alone":    {[]*Report{pod, legacy("background: false,", "kinds: [Pod]", derived)}, "Incomplete; p Incomplete [Pod] not scanned spec.background is false"},
 		"admission alone, and nothing admitted": {[]*Report{pass("kyverno", "q", "Service", ""), legacy("background: false,", "kinds: [Service]", "")},
 			"Incomplete; p Incomplete [] not scanned spec.background is false; q Compliant [Service] not known"},
-		"a namespaced policy": {[]*Report{pass("kyverno", "shop/p", "Service", ""), parse(schema.GroupKind{Group: legacyGroup, Kind: "Policy"},
+		"a namespaced policy": {[]*Report{pass("kyverno", "shop/p", "Service", ""), parse(schema.GroupKind{Group: policyengine.LegacyGroup, Kind: "Policy"},
 			`{metadata: {namespace: shop, name: p}, spec: {background: false, rules: [{verifyImages: [{}], match: {resources: {kinds: [v1/Service]}}}]}}`)},
 			"Incomplete; shop/p Incomplete [Service] not scanned spec.background is false"},
 		"nothing to scan for an exec":    {[]*Report{legacy("background: false,", "kinds: [Pod/exec, v1/Pod.attach]", "")}, "NoData"},
@@ -65,7 +66,7 @@ func TestWhatKyvernoHasLookedAt(t *testing.T) {
 			"Compliant; p Compliant [Service] scanned"},
 		"left to a native policy": {[]*Report{generated},
 			"Incomplete; p Incomplete [] not scanned Kyverno leaves it to the ValidatingAdmissionPolicy cpol-p, which has no results"},
-		"which has results": {[]*Report{generated, pass(nativeSource, "cpol-p", "Service", "properties: {process: background scan}")}, "Compliant; cpol-p Compliant [Service] scanned"},
+		"which has results": {[]*Report{generated, pass(policyengine.NativeSource, "cpol-p", "Service", "properties: {process: background scan}")}, "Compliant; cpol-p Compliant [Service] scanned"},
 		"Pods alone":        {[]*Report{pod, legacy("", "kinds: [Pod]", "")}, "Compliant; p Compliant [Pod] scanned" + allTemplates},
 		"Pods and Deployments": {[]*Report{pod, legacy("", "kinds: [Pod, apps/v1/Deployment]", "")},
 			"Compliant; p Compliant [Pod] scanned without [CronJob DaemonSet Job StatefulSet]"},
@@ -99,7 +100,7 @@ func TestWhatGatekeeperHasAudited(t *testing.T) {
 		"made in the same second": {metadata: `creationTimestamp: "2030-01-01T12:00:00Z"`, want: early},
 		"edited during the audit": {metadata: before + ", managedFields: [{time: " + during + ", fieldsV1: {'f:spec': {}}}]", want: early},
 		"only stamped since":      {metadata: before + ", managedFields: [{time: " + during + ", fieldsV1: {'f:status': {}}}]", want: clean},
-		"scoped to the audit":     {spec: scoped(auditPoint), want: clean},
+		"scoped to the audit":     {spec: scoped(policyengine.AuditPoint), want: clean},
 		"scoped to all":           {spec: scoped("*"), want: clean},
 		"scoped to admission": {spec: scoped("validation.gatekeeper.sh"),
 			want: "NoData; Labels/c NoData [] not scanned it is not audited, as its scopedEnforcementActions lack audit.gatekeeper.sh"},

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 )
 
 // workload is the findings of one outcome and rule that share a top owner.
@@ -21,7 +22,7 @@ type workload struct {
 func fold(findings []finding, owners Owners) (violations []edictv1.Violation) {
 	workloads := map[workload][]finding{}
 	for _, f := range findings {
-		w := workload{f.outcome, owners.top(f.subject.Value()), baseRule(f.reason.Value().rule)}
+		w := workload{f.outcome, owners.top(f.subject.Value()), policyengine.BaseRule(f.reason.Value().rule)}
 		workloads[w] = append(workloads[w], f)
 	}
 	results := [...]edictv1.CheckResult{failed: edictv1.ResultFail, warned: edictv1.ResultWarn, errored: edictv1.ResultError}

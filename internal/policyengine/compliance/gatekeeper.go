@@ -6,10 +6,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-// auditPoint is the enforcement point that a scoped constraint needs to be audited.
-const auditPoint = "audit.gatekeeper.sh"
+	"github.com/edict/edict/internal/policyengine"
+)
 
 type constraint struct {
 	Metadata struct {
@@ -24,12 +23,7 @@ type constraint struct {
 		} `json:"managedFields"`
 	} `json:"metadata"`
 	Spec struct {
-		Action string `json:"enforcementAction"`
-		Scoped []struct {
-			Points []struct {
-				Name string `json:"name"`
-			} `json:"enforcementPoints"`
-		} `json:"scopedEnforcementActions"`
+		policyengine.ConstraintActions
 		Match struct {
 			Kinds []struct {
 				Kinds []string `json:"kinds"`
@@ -57,7 +51,7 @@ func (r *Report) readConstraint(kind string, body []byte) error {
 	if r.identity = (identity{name: c.Metadata.Name}); err != nil {
 		return err
 	}
-	of, result := policyOf(GatekeeperSource, kind+"/"+c.Metadata.Name), tally{outcome: audited}
+	of, result := policyOf(policyengine.GatekeeperSource, kind+"/"+c.Metadata.Name), tally{outcome: audited}
 	started, _ := time.Parse(time.RFC3339, c.Status.AuditTimestamp) // what is no time is no audit
 	r.definition = &definition{policy: of, kinds: c.kinds(), unscanned: c.unaudited(started), countsNoPasses: true}
 	// Gatekeeper cuts its own list, at 20 by default.
@@ -80,12 +74,6 @@ func (r *Report) readConstraint(kind string, body []byte) error {
 // unaudited says why the audit that began at started proves nothing. When an audit ends, Gatekeeper
 // stamps the time of its start on every constraint that then exists, whether it judged by it or not.
 func (c *constraint) unaudited(started time.Time) string {
-	reached := c.Spec.Action != "scoped"
-	for _, scoped := range c.Spec.Scoped {
-		for _, point := range scoped.Points {
-			reached = reached || point.Name == auditPoint || point.Name == "*"
-		}
-	}
 	written := c.Metadata.Created.Time
 	for _, entry := range c.Metadata.ManagedFields {
 		if entry.Fields.Spec != nil && entry.Time.After(written) {
@@ -93,8 +81,8 @@ func (c *constraint) unaudited(started time.Time) string {
 		}
 	}
 	switch {
-	case !reached:
-		return "it is not audited, as its scopedEnforcementActions lack " + auditPoint
+	case !c.Spec.Reaches(policyengine.AuditPoint):
+		return "it is not audited, as its scopedEnforcementActions lack " + policyengine.AuditPoint
 	case !started.After(written):
 		return "it has not been audited since it was last written"
 	}

@@ -8,39 +8,23 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/edict/edict/internal/policyengine"
 )
 
-const (
-	legacyGroup, celGroup = "kyverno.io", "policies.kyverno.io"
-	// nativeSource is Kyverno's for the results of a ValidatingAdmissionPolicy.
-	nativeSource = "ValidatingAdmissionPolicy"
-	// unreportedLabel takes a policy out of Kyverno's reports.
-	unreportedLabel = "reports.kyverno.io/disabled"
-)
+// unreportedLabel takes a policy out of Kyverno's reports.
+const unreportedLabel = "reports.kyverno.io/disabled"
 
 // PolicyKinds gives the kinds by which Kyverno validates. Only they tell of a policy that reports nothing.
 func PolicyKinds() []schema.GroupVersionKind {
 	return []schema.GroupVersionKind{
-		{Group: legacyGroup, Version: "v1", Kind: "ClusterPolicy"},
-		{Group: legacyGroup, Version: "v1", Kind: "Policy"},
-		{Group: celGroup, Version: "v1", Kind: "ImageValidatingPolicy"},
-		{Group: celGroup, Version: "v1", Kind: "NamespacedImageValidatingPolicy"},
-		{Group: celGroup, Version: "v1", Kind: "NamespacedValidatingPolicy"},
-		{Group: celGroup, Version: "v1", Kind: "ValidatingPolicy"},
+		{Group: policyengine.LegacyGroup, Version: "v1", Kind: "ClusterPolicy"},
+		{Group: policyengine.LegacyGroup, Version: "v1", Kind: "Policy"},
+		{Group: policyengine.CELGroup, Version: "v1", Kind: "ImageValidatingPolicy"},
+		{Group: policyengine.CELGroup, Version: "v1", Kind: "NamespacedImageValidatingPolicy"},
+		{Group: policyengine.CELGroup, Version: "v1", Kind: "NamespacedValidatingPolicy"},
+		{Group: policyengine.CELGroup, Version: "v1", Kind: "ValidatingPolicy"},
 	}
-}
-
-// SourceOf gives the source under which the results of a kind of policy are reported. Names are unique only within one.
-func SourceOf(kind schema.GroupKind) string {
-	switch kind.Group {
-	case ConstraintGroup:
-		return GatekeeperSource
-	case legacyGroup:
-		return "kyverno"
-	case celGroup:
-		return "Kyverno" + strings.TrimPrefix(kind.Kind, "Namespaced")
-	}
-	return nativeSource
 }
 
 // scanOf reads what Kyverno notes on a result from 1.14 on. A policy that generates or mutates has nothing to scan for.
@@ -52,14 +36,6 @@ func scanOf(source, process string) scan {
 		return scansNothing
 	}
 	return scanUnknown
-}
-
-// baseRule is the rule on Pods from which Kyverno has derived one for their controllers.
-func baseRule(rule string) string {
-	if base, derived := strings.CutPrefix(rule, "autogen-cronjob-"); derived {
-		return base
-	}
-	return strings.TrimPrefix(rule, "autogen-")
 }
 
 // kyvernoPolicy has the fields of both groups.
@@ -122,9 +98,9 @@ func (r *Report) readPolicy(kind schema.GroupKind, body []byte) error {
 	if r.identity = (identity{p.Metadata.Namespace, p.Metadata.Name}); err != nil {
 		return err
 	}
-	d := &definition{policy: policyOf(SourceOf(kind), strings.TrimPrefix(p.Metadata.Namespace+"/"+p.Metadata.Name, "/")), kinds: p.kinds()}
+	d := &definition{policy: policyOf(policyengine.SourceOf(kind), strings.TrimPrefix(p.Metadata.Namespace+"/"+p.Metadata.Name, "/")), kinds: p.kinds()}
 	background, field, nativePrefix := p.Spec.Background, "spec.background", "cpol-"
-	if kind.Group == celGroup {
+	if kind.Group == policyengine.CELGroup {
 		background, field, nativePrefix = p.Spec.Evaluation.Background.Enabled, "spec.evaluation.background.enabled", "vpol-"
 	}
 	_, unreported := p.Metadata.Labels[unreportedLabel]
@@ -134,7 +110,7 @@ func (r *Report) readPolicy(kind schema.GroupKind, body []byte) error {
 	case unreported:
 		d.unscanned, d.optedOut = "it has the label "+unreportedLabel, true
 	case p.Status.Generated || p.Status.Native.Generated:
-		d.standIn = policyOf(nativeSource, nativePrefix+p.Metadata.Name)
+		d.standIn = policyOf(policyengine.NativeSource, nativePrefix+p.Metadata.Name)
 		d.unscanned = "Kyverno leaves it to the ValidatingAdmissionPolicy " + d.standIn.Value().name + ", which has no results"
 	case !*cmp.Or(background, new(true)):
 		d.unscanned = field + " is false"

@@ -1,6 +1,6 @@
 // Package compliance reads what policy engines report, and sums it up. It does no I/O.
 //
-// List the objects of ReportKinds, PolicyKinds, NamespaceKind and every kind in ConstraintGroup, and Parse
+// List the objects of ReportKinds, PolicyKinds, NamespaceKind and every kind in policyengine.ConstraintGroup, and Parse
 // each. Then Update the Owners, and Sum them.
 package compliance
 
@@ -15,21 +15,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/problem"
 )
 
-// The API groups that hold results.
+// The API groups that hold results, beside that of constraints.
 const (
 	PolicyReportGroup = "wgpolicyk8s.io"
 	OpenReportsGroup  = "openreports.io"
-	ConstraintGroup   = "constraints.gatekeeper.sh"
 	// ConstraintVersion is served for every kind of constraint.
 	ConstraintVersion = "v1beta1"
 )
 
 const (
-	// GatekeeperSource is the Source of constraints.
-	GatekeeperSource = "gatekeeper"
 	// refusalSource is Policy Reporter's for the requests that Kyverno has refused. Those objects do not exist.
 	refusalSource = "Kyverno Event"
 	// Unlisted stands for the policy of results that a report counts in its summary, and does not list.
@@ -131,9 +129,9 @@ func Parse(kind schema.GroupKind, body []byte) *Report {
 	r := &Report{group: kind.Group}
 	var err error
 	switch kind.Group {
-	case ConstraintGroup:
+	case policyengine.ConstraintGroup:
 		err = r.readConstraint(kind.Kind, body)
-	case legacyGroup, celGroup:
+	case policyengine.LegacyGroup, policyengine.CELGroup:
 		err = r.readPolicy(kind, body)
 	case NamespaceKind().Group:
 		err = r.readNamespace(body)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/terminal"
 )
@@ -31,7 +32,7 @@ func TestFromAuditToEnforce(t *testing.T) {
 - {policy: p, rule: d, result: error}
 - {policy: p, source: KyvernoImageValidatingPolicy, result: fail, resources: [{kind: Deployment, name: unsigned}]}
 - {policy: other, result: fail, resources: [{kind: Pod, name: other}]}`)),
-		compliance.ParseObject(schema.GroupKind{Group: compliance.ConstraintGroup, Kind: "Owner"}, decode(t, "{metadata: {name: p}, status: {violations: [{name: shop}]}}")),
+		compliance.ParseObject(schema.GroupKind{Group: policyengine.ConstraintGroup, Kind: "Owner"}, decode(t, "{metadata: {name: p}, status: {violations: [{name: shop}]}}")),
 	}
 	perRule := func(enforced string) string {
 		return strings.Replace("rules: [{name: a, validate: {}}, {name: b, validate: {}}, {name: c, validate: {}}, {name: d, validate: {}}]",
@@ -55,8 +56,8 @@ func TestFromAuditToEnforce(t *testing.T) {
 			return decode(t, fmt.Sprintf("{apiVersion: %s, metadata: {name: p}, spec: {%s}}", c.kind, spec))
 		}
 		got := ""
-		if tightening := Tightens(policy(c.before), policy(c.after)); tightening != nil {
-			e := tightening.Judge("c", compliance.Sum(reports, compliance.Owners{}, compliance.Limits{}))
+		if tightening := policyengine.Tightens(policy(c.before), policy(c.after)); tightening != nil {
+			e := Judge(tightening, "c", compliance.Sum(reports, compliance.Owners{}, compliance.Limits{}))
 			got = string(e.State)
 			for _, v := range e.Violations {
 				got += " " + v.Name

@@ -13,13 +13,14 @@ import (
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
 )
 
 // ConstraintKinds gives all that the cluster serves.
 func ConstraintKinds(ctx context.Context, conn *kube.Connection) (kinds []schema.GroupVersionKind, _ error) {
 	var served metav1.APIResourceList
-	group := schema.GroupVersion{Group: compliance.ConstraintGroup, Version: compliance.ConstraintVersion}
+	group := schema.GroupVersion{Group: policyengine.ConstraintGroup, Version: compliance.ConstraintVersion}
 	err := conn.Read(ctx, &served, kube.APIRoot(group)...)
 	for _, resource := range served.APIResources {
 		if !strings.Contains(resource.Name, "/") {
