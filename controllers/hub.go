@@ -30,6 +30,7 @@ import (
 	"github.com/edict/edict/controllers/internal/clusterpromotion"
 	"github.com/edict/edict/controllers/internal/clusterset"
 	"github.com/edict/edict/controllers/internal/clustersummary"
+	"github.com/edict/edict/controllers/internal/denialreport"
 	"github.com/edict/edict/controllers/internal/driftrecord"
 	"github.com/edict/edict/controllers/internal/gauges"
 	"github.com/edict/edict/controllers/internal/shard"
@@ -125,6 +126,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 			Hub: hub, Revisions: revisions, Pool: pool, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
 			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer,
 		}),
+		denialreport.Setup(ctx, mgr, own, pool),
 		setupAgents(ctx, mgr, own, hub, pool, sources, revisions, options, agents),
 	); err != nil {
 		return err

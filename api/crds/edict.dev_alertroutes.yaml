@@ -116,6 +116,7 @@ spec:
                   - ClusterUnreachable
                   - WithdrawalHeld
                   - Intervention
+                  - Denials
                   type: string
                 type: array
               notifications:

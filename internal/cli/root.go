@@ -44,6 +44,7 @@ func rootCommand(release string) *cobra.Command {
 		clusterCommand(),
 		complianceCommand(),
 		crdsCommand(),
+		denialsCommand(),
 		driftCommand(),
 		hubCommand(),
 		migrateCommand(),

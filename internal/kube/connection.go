@@ -32,6 +32,7 @@ type link struct {
 	mapper    mapper
 	informers informers
 	health    monitor
+	refusals  refusals
 	readOnly  *Connection
 }
 

@@ -178,7 +178,12 @@ func (c *Connection) write(ctx context.Context, a Address, request *rest.Request
 	if a.MetadataOnly {
 		request.SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
 	}
-	return c.send(ctx, a, request)
+	accepted := c.refusals.begin(a, dryRun)
+	reply, err := c.send(ctx, a, request)
+	if err == nil {
+		accepted()
+	}
+	return reply, err
 }
 
 func (c *Connection) send(ctx context.Context, a Address, request *rest.Request) (Reply, error) {

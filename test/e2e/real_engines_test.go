@@ -105,7 +105,7 @@ func constraint(name, refused string) string {
 }
 
 // newGatekeeper takes a cluster of its own, as newKyverno does.
-func newGatekeeper(t *testing.T) (*world, *managed, *sandbox.Engine) {
+func newGatekeeper(t *testing.T, flags ...string) (*world, *managed, *sandbox.Engine) {
 	t.Helper()
 	needs(t, "GATEKEEPER_BIN", "GATEKEEPER_MANIFEST")
 	w := newWorld(t)
@@ -116,7 +116,7 @@ func newGatekeeper(t *testing.T) (*world, *managed, *sandbox.Engine) {
 	w.must(err)
 	c := w.registerOn(fleet.Hub, "c")
 	w.must(c.Apply(t.Context(), string(manifest)))
-	engine, err := c.StartGatekeeper(t.Context())
+	engine, err := c.StartGatekeeper(t.Context(), flags...)
 	w.must(err)
 	return w, c, engine
 }

@@ -107,8 +107,8 @@ func (c *Cluster) StartKyverno(ctx context.Context, namespace, exceptionNamespac
 }
 
 // StartGatekeeper runs the program that GATEKEEPER_BIN names, for webhook and audit. Gatekeeper's
-// own manifest must have been applied, and has its webhooks pointed at the program.
-func (c *Cluster) StartGatekeeper(ctx context.Context) (*Engine, error) {
+// own manifest must have been applied, and has its webhooks pointed at the program. flags are added to its own.
+func (c *Cluster) StartGatekeeper(ctx context.Context, flags ...string) (*Engine, error) {
 	const namespace = "gatekeeper-system"
 	e, certificates := c.newEngine("gatekeeper.sh/system", "yes"), c.file("gatekeeper")
 	address, err := c.fleet.ReserveAddress()
@@ -141,7 +141,7 @@ func (c *Cluster) StartGatekeeper(ctx context.Context) (*Engine, error) {
 		"--operation=webhook", "--operation=audit", "--operation=status", "--operation=generate", "--audit-interval=2", "--api-cache-dir=" + c.file("audit"),
 		"--audit-match-kind-only", "--default-wait-for-vapb-generation=1",
 	}
-	if err := e.run(ctx, os.Getenv("GATEKEEPER_BIN"), []string{"POD_NAME=gatekeeper", "POD_NAMESPACE=" + namespace}, args, func(ctx context.Context) error {
+	if err := e.run(ctx, os.Getenv("GATEKEEPER_BIN"), []string{"POD_NAME=gatekeeper", "POD_NAMESPACE=" + namespace}, append(args, flags...), func(ctx context.Context) error {
 		conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
 		if err == nil {
 			err = conn.Close()

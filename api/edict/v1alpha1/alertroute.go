@@ -13,7 +13,7 @@ const AlertRouteKind = "AlertRoute"
 const ReasonDelivering = "Delivering"
 
 // AlertEvent is a class of alerts.
-// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld;Intervention
+// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld;Intervention;Denials
 type AlertEvent string
 
 // The alert events.
@@ -25,6 +25,8 @@ const (
 	EventWithdrawalHeld     AlertEvent = "WithdrawalHeld"
 	// EventIntervention covers rollbacks, resumes, break-glass and approvals.
 	EventIntervention AlertEvent = "Intervention"
+	// EventDenials covers a rise in what admission refuses after a change.
+	EventDenials AlertEvent = "Denials"
 )
 
 // AlertRoute sends alerts about some clusters to some receivers.

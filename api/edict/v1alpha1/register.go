@@ -15,6 +15,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&AgentReport{}, &AgentReportList{},
 		&AlertRoute{}, &AlertRouteList{},
 		&ComplianceReport{}, &ComplianceReportList{},
+		&DenialReport{}, &DenialReportList{},
 		&DriftRecord{}, &DriftRecordList{},
 		&History{}, &HistoryList{},
 		&Intervention{}, &InterventionList{},

@@ -65,7 +65,7 @@ rules:
     resources: [classifierreports, eventreports, healthcheckreports]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [edict.dev]
-    resources: [compliancereports]
+    resources: [compliancereports, denialreports]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [edict.dev]
     resources: [driftrecords]

@@ -196,6 +196,9 @@ func (r *reconciler) read(ctx context.Context, rt *route) error {
 			return err
 		}
 		rt.view = observe(scope, clusters.Items, summaries.Items, profiles)
+		if err := rt.view.observeDenials(ctx, r.cache); err != nil {
+			return err
+		}
 	}
 	rt.readAt = now
 	return nil

@@ -26,6 +26,8 @@ func (a alert) event() edictv1.AlertEvent {
 	switch a {
 	case alertDeployFailed:
 		return edictv1.EventDeployFailed
+	case alertDenials:
+		return edictv1.EventDenials
 	case alertUnreachable:
 		return edictv1.EventClusterUnreachable
 	case alertHeld:
@@ -48,6 +50,8 @@ func (t topic) words() words {
 		return words{"Drift is not being repaired on " + name, "Drift has ended on " + name, "nothing differs any more"}
 	case t.alert == alertBreakGlass:
 		return words{"Break-glass suspends repair on " + name, "Break-glass has ended on " + name, "repair is no longer suspended"}
+	case t.alert == alertDenials:
+		return denialWords(name)
 	case t.alert == alertBlind:
 		return words{"Drift detection is blind on " + name, "Drift detection is no longer blind on " + name, "no watch fails any more"}
 	case t.alert == alertUnreachable:
