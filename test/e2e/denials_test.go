@@ -63,7 +63,7 @@ func (p profile) deployedChange(m *managed) string {
 	p.w.Helper()
 	change := p.w.hub.get(p.summary(m), "/status/journal/deployed/change")
 	if change == "" {
-		p.w.Fatal("the journal names no change")
+		p.w.Error("the journal names no change")
 	}
 	return change
 }
@@ -257,9 +257,7 @@ func TestRealKyvernoDenials(t *testing.T) {
 }
 
 func TestRealGatekeeperDenials(t *testing.T) {
-	needs(t, "GATEKEEPER_BIN", "GATEKEEPER_MANIFEST")
-	w := newWorld(t)
-	c, _ := newGatekeeper(w, "--emit-admission-events")
+	w, c, _ := newGatekeeper(t, "--emit-admission-events")
 	w.source("library", "", "a", namesTemplate)
 	w.profile("library", refs("library")).ready()
 	action := func(name string) string {

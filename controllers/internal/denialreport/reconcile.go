@@ -166,10 +166,10 @@ func (r *reconciler) store(ctx context.Context, s *site, identity metav1.ObjectM
 	}
 	// paidUntil is when the writes so far would have ended, had each waited its turn.
 	now := time.Now()
-	if wait = s.paidUntil.Sub(now) - writeBurst*writePace; wait > 0 {
-		return wait, nil
-	} else if s.paidUntil.Before(now) {
+	if s.paidUntil.Before(now) {
 		s.paidUntil = now
+	} else if wait = s.paidUntil.Sub(now) - writeBurst*writePace; wait > 0 {
+		return wait, nil
 	}
 	s.paidUntil = s.paidUntil.Add(writePace)
 	switch {
