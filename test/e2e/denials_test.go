@@ -152,10 +152,15 @@ func TestDenialsSayWhereTheyAreBlind(t *testing.T) {
 	k.refuse("names", "Deployment", "no", "web")
 	w.awaitDenials("names Deployment shop/web 1")
 
+	w.hub.apply(`{apiVersion: ` + rbacAPI + `, kind: Role, metadata: {name: reader, namespace: $NS},
+  rules: [{apiGroups: ["*"], resources: [sveltosclusters, clustersummaries, denialreports], verbs: [list]}]}
+---
+{apiVersion: ` + rbacAPI + `, kind: RoleBinding, metadata: {name: reader, namespace: $NS}, roleRef: {kind: Role, name: reader}, subjects: [{kind: User, name: $NS}]}`)
+
 	// What is refused while no hub runs, or while the cluster is away, is counted afterwards, and nothing twice.
 	killHub(t)
 	k.ageHeartbeat(edictv1.HubLease)
-	w.edict(3, "denials -n $NS", "Blind on $NS/c", "the hub has stopped")
+	w.edict(3, "denials -n $NS --as $NS", "Deployment shop/web", "Blind on $NS/c", "the hub has stopped")
 	k.refuse("names", "Deployment", "no", "web")
 	startHub(t)
 	w.awaitDenials("names Deployment shop/web 2")
