@@ -101,12 +101,6 @@ func recordOf(profile *configv1.ClusterProfile) (r record, found bool) {
 	return r, found
 }
 
-// ContentOf is the identifier of what was last let into a profile's stage. It is empty for any other profile.
-func ContentOf(profile *configv1.ClusterProfile) string {
-	r, _ := recordOf(profile)
-	return r.ID
-}
-
 // Gate gives what keeps a cluster of a profile from deploying some content, if anything does.
 func Gate(profile *configv1.ClusterProfile, cluster, content string) *problem.Problem {
 	switch r, staged := recordOf(profile); {
