@@ -39,3 +39,8 @@ func AddToScheme(s *runtime.Scheme) error {
 	builder := runtime.NewSchemeBuilder(configv1.AddToScheme, libv1.AddToScheme, triggerv1.AddToScheme, edictv1.AddToScheme)
 	return builder.AddToScheme(s)
 }
+
+// AdmissionPolicies is a YAML stream of the policies that guard Edict's own kinds.
+//
+//go:embed admission/interventions.yaml
+var AdmissionPolicies string

@@ -33,11 +33,13 @@ import (
 	"github.com/edict/edict/controllers/internal/denialreport"
 	"github.com/edict/edict/controllers/internal/driftrecord"
 	"github.com/edict/edict/controllers/internal/gauges"
+	"github.com/edict/edict/controllers/internal/intervention"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/controllers/internal/sveltoscluster"
 	"github.com/edict/edict/controllers/internal/takeover"
 	"github.com/edict/edict/internal/download/artifact"
 	"github.com/edict/edict/internal/fleet/heartbeat"
+	orders "github.com/edict/edict/internal/intervention"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/notify"
@@ -122,6 +124,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		sveltoscluster.SetupHeartbeats(mgr, own),
 		clusterprofile.Index(ctx, mgr),
 		driftrecord.Index(ctx, mgr),
+		orders.Index(ctx, mgr.GetFieldIndexer()),
 		clustersummary.Setup(ctx, mgr, clustersummary.Options{
 			Hub: hub, Revisions: revisions, Pool: pool, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
 			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer,
@@ -153,6 +156,7 @@ func setupFleet(ctx context.Context, mgr manager.Manager, hub *kube.Connection, 
 		driftrecord.Setup(ctx, mgr, options.DriftHistory),
 		clusterhealthcheck.Setup(ctx, mgr, notify.New(sources, mgr.GetClient())),
 		alertroute.Setup(ctx, mgr, sources),
+		intervention.Setup(mgr),
 		takeover.Setup(mgr),
 	)
 }

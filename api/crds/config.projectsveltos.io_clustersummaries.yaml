@@ -1953,8 +1953,8 @@ spec:
                         type: string
                     type: object
                   inputs:
-                    description: Inputs are digests of the versions of the profile
-                      and its sources, as last read.
+                    description: Inputs is a digest of the versions of the profile
+                      and its sources that gave Wanted.
                     type: string
                   noted:
                     description: Noted names the Interventions and approvals that

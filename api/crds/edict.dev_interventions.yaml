@@ -101,6 +101,11 @@ spec:
                           maxLength: 63
                           type: string
                       type: object
+                    inputs:
+                      description: Inputs stands for the profile and its sources at
+                        that time, so that nothing but an edit of those ends it.
+                      maxLength: 63
+                      type: string
                     name:
                       maxLength: 253
                       type: string

@@ -7,7 +7,7 @@ data:
   resource.customizations.health.config.projectsveltos.io_ClusterProfile: &check |
     local byReason = {
       Failed = "Degraded", Unreachable = "Degraded", Drifted = "Degraded",
-      NotEnforced = "Degraded", BlocksTooMuch = "Degraded",
+      NotEnforced = "Degraded", BlocksTooMuch = "Degraded", RolledBack = "Degraded", BreakGlass = "Degraded",
       Paused = "Suspended", DryRun = "Suspended", NoClusters = "Suspended",
       Delayed = "Suspended", AwaitingApproval = "Suspended", WindowClosed = "Suspended",
     }

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -131,20 +129,7 @@ func (o *removeOptions) confirm(command *cobra.Command, hub *hubClient, planned 
 	}
 	printRemoved(p, planned)
 	p.Printf("Remove %s from the hub at %s? [y/N] ", terminal.Count(len(planned), "cluster"), hub.Config.Host)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n') // no answer is a no
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-command.Context().Done():
-		return command.Context().Err()
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("nothing was removed")
-		}
-		return nil
-	}
+	return awaitYes(command, "nothing was removed")
 }
 
 // remove takes one cluster at a time, and has no spinner, since a login command may ask a question.

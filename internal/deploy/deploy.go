@@ -33,6 +33,8 @@ type Request struct {
 	RenderedAt time.Time
 	Inventory  configv1.Inventory
 	Unmanaged  plan.Unmanaged
+	// OpenWebhooks has those of a dead engine let requests pass.
+	OpenWebhooks bool
 	// Verdict is that of the last verification of this very content.
 	Verdict    plan.Verdict
 	State      *State
@@ -59,6 +61,7 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	c, state := e.Client(request.Owner, request.Remote, request.State, request.Wanted.Redactor), request.State
 	result := Result{Result: execute.NewResult(), Client: c}
 	e.ledger.Begin(request.Owner.Summary)
+	state.named = ""
 
 	var chartChanged bool
 	request.Inventory, chartChanged = state.actions.Collect(c, request.Inventory, request.Drift, result.Result)
@@ -67,6 +70,7 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	request.GraceOver, request.Promised = !request.RenderedAt.Before(state.graceEnds), state.promised
 	request.Reconsider = request.VerifyObjects || chartChanged || time.Since(state.reconsidered) > reconsiderAfter
 
+	openWebhooks(ctx, c, &request, result.Result)
 	content, used := e.join(ctx, c, request, result.Result)
 	claims := e.claim(ctx, content, request.Neighbours)
 	live := observe.Read(ctx, observe.Input{
@@ -82,6 +86,7 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	err := execute.Run(ctx, execute.Input{Client: c, Actions: state.actions, Fights: &state.seen.Fights, Store: request.Store, Claim: claims.forDeletion}, p, result.Result)
 	stored(result.Result)
 
+	closeWebhooks(ctx, c, request, result.Result)
 	claims.publish(&result.Inventory, state.actions)
 	claims.tellOfTaken(result.Result)
 	state.schedule(p, live, result.Result)

@@ -68,7 +68,7 @@ func (e *Engine) Resolve(ctx context.Context, rendered *revision.Revision) *revi
 		r, err := *written, error(nil)
 		if r.Absent && r.Problem == nil {
 			r.Digest = plan.AbsentDigest
-		} else if r.Problem == nil {
+		} else if r.Problem == nil && r.Archive == "" {
 			r.Version, r.IsRange, err = e.charts.Resolve(ctx, r.Chart)
 			r.Digest = object.Digest(r.Inputs, r.Version)
 		}
@@ -96,6 +96,7 @@ type State struct {
 	promised                []object.ID
 	// stored is the digest of the content that was last stored, and storedAs its name.
 	stored, storedAs string
+	named            string
 	// unstored is why the last Revision could not be stored, if so.
 	unstored error
 	// traces are by the digest of their release.
@@ -115,6 +116,9 @@ func (s *State) Forget() {
 	s.seen = observe.Memory{}
 	s.actions.Forget()
 }
+
+// StoredAs names the wanted Revision of the last pass, whether that was deployed or has to wait. It is empty if that was not stored.
+func (s *State) StoredAs() string { return s.named }
 
 // Busy tells whether a Helm action is running.
 func (s *State) Busy() bool { return s.actions.Busy() }

@@ -138,24 +138,28 @@ func keepGenerated(ctx context.Context, c *cluster.Client, rendered *revision.Re
 	return &wanted
 }
 
-// store begins to store the wanted Revision if the cluster is to have it, and names it in the plan's inventory.
+// store begins to store the wanted Revision, and names it in the plan's inventory if the cluster is to have it now.
 // That goes on beside the deploy, unless a crash would lose generated values. The function that it gives waits for the end.
 func (e *Engine) store(ctx context.Context, state *State, wanted *revision.Revision, p *plan.Plan, used []string) func(*execute.Result) {
-	names, empty := p.Header.Revisions, len(wanted.Objects)+len(wanted.Releases) == 0
+	names := p.Header.Revisions
 	backfill := len(names) == 0 && slices.ContainsFunc(p.Objects, func(s *plan.Step) bool { return s.Applied != nil })
 	warn := func(result *execute.Result) {
 		if state.unstored != nil && len(p.Header.Revisions) > 0 && !p.Withdrawing {
 			warnOfStore(result, "stored", state.unstored)
 		}
 	}
-	if empty || !p.Deploys() && !p.InPlace() && !backfill {
+	// One that waits is stored too, as a rollback has to know what it keeps away.
+	waits := !p.Deploys() && !p.InPlace() && !backfill
+	if p.Withdrawing || len(names)+len(wanted.Objects)+len(wanted.Releases) == 0 || waits && len(wanted.Unknown()) > 0 {
 		return warn
 	}
 	stored, err := e.prepare(ctx, state, wanted)
-	p.Header.Revisions = []string{stored.Name}
-	for _, name := range names {
-		if name != stored.Name && (len(p.Header.Revisions) < history || slices.Contains(used, name)) {
-			p.Header.Revisions = append(p.Header.Revisions, name)
+	if state.named = stored.Name; !waits {
+		p.Header.Revisions = []string{stored.Name}
+		for _, name := range names {
+			if name != stored.Name && (len(p.Header.Revisions) < history || slices.Contains(used, name)) {
+				p.Header.Revisions = append(p.Header.Revisions, name)
+			}
 		}
 	}
 	if state.unstored = err; err != nil {

@@ -153,7 +153,8 @@ func (j *job) download(request artifact.Request) (got *artifact.Artifact, err er
 
 func (j *job) noteRevision(source, version string) {
 	if noted := (configv1.SourceRevision{Source: source, Revision: version}); !slices.Contains(j.desired.Sources, noted) {
-		j.desired.Sources, j.desired.Inputs = append(j.desired.Sources, noted), object.Digest(j.desired.Inputs, version)
+		j.desired.Sources = append(j.desired.Sources, noted)
+		j.noteVersion("", version)
 	}
 }
 

@@ -176,7 +176,7 @@ func (j *job) renderValues(where location, chart *configv1.HelmChart, r *revisio
 	}
 	r.Values = map[string]any{}
 	stable := map[string]any{}
-	merge := func(where location, value text) error {
+	merge := func(where location, value text, ofSecret bool) error {
 		if err := value.wellFormed(where); err != nil {
 			return err
 		}
@@ -186,6 +186,7 @@ func (j *job) renderValues(where location, chart *configv1.HelmChart, r *revisio
 		}
 		if value.sensitive {
 			r.Sensitive, j.desired.Redactor = true, j.desired.Redactor.WithLeaves(layer)
+			r.Secret = append(r.Secret, revision.SecretLeaves(layer, func(leaf string) bool { return ofSecret || j.holdsSecret(leaf) })...)
 		}
 		r.Values = helm.MergeValues(r.Values, layer)
 		if value.volatile() {
@@ -197,7 +198,7 @@ func (j *job) renderValues(where location, chart *configv1.HelmChart, r *revisio
 	}
 	inline, err := j.expand(where.below("values"), chart.Values, templates.Delimiters{}, false)
 	if err == nil {
-		err = merge(where.below("values"), inline)
+		err = merge(where.below("values"), inline, false)
 	}
 	if err != nil {
 		return "", err
@@ -206,7 +207,7 @@ func (j *job) renderValues(where location, chart *configv1.HelmChart, r *revisio
 		for _, key := range c.keys() {
 			value, err := j.value(c, key)
 			if err == nil {
-				err = merge(c.where(key), value)
+				err = merge(c.where(key), value, c.sensitive())
 			}
 			if err != nil {
 				return "", err

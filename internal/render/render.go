@@ -86,8 +86,11 @@ type job struct {
 	secrets map[string]bool
 	// untrusted has the identifiers of those that an EventTrigger has generated, and eventData their values.
 	untrusted, eventData []string
-	outputs              map[string]string
-	desired              *revision.Revision
+	// secretValues knows the values of the Secrets among them, where the Revision's redactor also knows all that stood beside those.
+	secretValues *redact.Redactor
+	specText     string
+	outputs      map[string]string
+	desired      *revision.Revision
 	// fluxSources and downloads hold what this render has seen of each source.
 	fluxSources map[revision.Origin]map[string]any
 	downloads   map[artifact.Request]*artifact.Artifact
@@ -118,6 +121,7 @@ func (r *Renderer) Render(ctx context.Context, in Input) *revision.Revision {
 		return j.desired
 	}
 	j.renderObjects()
+	j.markSecrets()
 	j.renderReleases()
 	in.Memo.outputs = j.outputs
 	return j.desired

@@ -132,7 +132,7 @@ func (j *job) loadValues(where location, from configv1.ValueFrom) (*content, err
 	if body == nil {
 		return nil, err
 	}
-	j.desired.Inputs = object.Digest(j.desired.Inputs, object.Wrap(body).GetResourceVersion())
+	j.noteVersion(ref.Name, object.Wrap(body).GetResourceVersion())
 	c := &content{field: where, origin: revision.Origin{Kind: from.Kind, Namespace: ref.Namespace, Name: ref.Name}, values: source.Values(body)}
 	if from.Kind == object.SecretKind.Kind && body["type"] != configv1.SourceSecretType {
 		wrongType := where.problem(problem.Invalid, "%s is not of type %s; create it again with that type", c.origin, configv1.SourceSecretType)
@@ -208,7 +208,7 @@ func (j *job) loadTemplateResources() error {
 		}
 		if isSensitive(kind.GroupKind() == object.SecretKind, object.Wrap(body).GetAnnotations()) {
 			j.secrets[ref.Identifier] = true
-			j.conceal(body)
+			j.secretValues = j.secretValues.With(slices.Collect(maps.Values(j.conceal(body)))...)
 		}
 		if _, generated := object.Wrap(body).GetAnnotations()[triggerv1.GeneratedAnnotation]; generated && j.Annotations[triggerv1.TrustAnnotation] != "true" {
 			j.untrusted, j.eventData = append(j.untrusted, ref.Identifier), slices.AppendSeq(j.eventData, maps.Values(source.Values(body)))

@@ -4,11 +4,14 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/patch"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
 )
@@ -25,6 +28,8 @@ type Edits struct {
 	ExclusionsDigest string
 	// Loaded is false if the patches or exclusions could not all be read.
 	Loaded bool
+	// Audit switches each policy to Audit, for the time of a break-glass.
+	Audit bool
 
 	scope patch.Scope
 }
@@ -64,7 +69,7 @@ func (e Edits) In(namespace string, isNamespaced func(schema.GroupVersionKind) b
 }
 
 // HasPatches tells whether there is any patch or extra.
-func (e Edits) HasPatches() bool { return len(e.Patches)+len(e.Extras) > 0 }
+func (e Edits) HasPatches() bool { return len(e.Patches)+len(e.Extras) > 0 || e.Audit }
 
 // Patch applies the patches in order, and then the extras.
 func (e Edits) Patch(body map[string]any) (Patched, error) {
@@ -88,7 +93,13 @@ func (e Edits) Patch(body map[string]any) (Patched, error) {
 			return result, nil
 		}
 	}
-	result.Body = e.stamp(result.Body)
+	if result.Body = e.stamp(result.Body); e.Audit {
+		if verdict, _ := ProbeOf(result.Body); verdict == edictv1.ProbeDeny {
+			return Patched{Matches: result.Matches}, nil
+		}
+		result.Body = runtime.DeepCopyJSON(result.Body)
+		policyengine.Audit(result.Body)
+	}
 	result.Matches.Exclusions = e.ExclusionsOf(result.Body)
 	return result, nil
 }

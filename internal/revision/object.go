@@ -35,7 +35,9 @@ type Object struct {
 	// Kustomized is set for an object of kustomizationRefs.
 	Kustomized bool
 	// Sensitive is set when the object may hold values from a Secret.
-	Sensitive    bool
+	Sensitive bool
+	// Secret points at the values that come from one.
+	Secret       []object.Pointer
 	Tier         int32
 	Subresources []string
 	Excluded     []object.Pointer

@@ -27,6 +27,8 @@ type Revision struct {
 	References []string
 	// Inputs is a digest of the versions of all sources that were read.
 	Inputs string
+	// SharedInputs is the same for the sources that the profile names outright, and so all its clusters read.
+	SharedInputs string
 	// Releases has an entry for each of helmCharts, in order.
 	Releases []*Release
 	Warnings problem.List
@@ -39,6 +41,9 @@ type Revision struct {
 	// Matches are those of Objects and Probes, and of the manifests that a patch deleted.
 	Matches Matches
 }
+
+// Unreadable is a Revision of which nothing is known.
+func Unreadable(why *problem.Problem) *Revision { return &Revision{ObjectProblems: problem.List{why}} }
 
 // Hash is a digest of a feature's content.
 func (r *Revision) Hash(feature configv1.FeatureID) string {
@@ -139,6 +144,8 @@ type Release struct {
 	// Archive names the stored chart of a release that was read from the store.
 	Archive   string
 	Sensitive bool
+	// Secret is as for an Object, of Values.
+	Secret []object.Pointer
 }
 
 // Key is the release's identity.

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -78,6 +80,9 @@ func (t *trial) policyLifecycle(ctx context.Context) error {
 		// A peer's drift detection needs its agent in each cluster, where no Pod runs.
 		return err
 	}
+	if err := t.rollBack(ctx); err != nil {
+		return err
+	}
 	t.hub.mode = "ContinuousWithDriftDetection"
 	if err := t.hub.applyProfile(ctx, t.work); err != nil {
 		return err
@@ -106,6 +111,32 @@ func (t *trial) policyLifecycle(ctx context.Context) error {
 		}
 		return observe()
 	})
+}
+
+// rollBack times the whole command, from its start until every cluster has reported. A build without it is passed over.
+func (t *trial) rollBack(ctx context.Context) error {
+	edict := func(args ...string) error {
+		output, err := exec.CommandContext(ctx, t.edict, append(args, t.work.name, "--kubeconfig", t.fleet.Hub.KubeconfigPath)...).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("edict %s: %w: %s", args[0], err, output)
+		}
+		return nil
+	}
+	if exec.CommandContext(ctx, t.edict, "rollback", "--help").Run() != nil {
+		return nil
+	}
+	for range t.edits {
+		t.work.revision--
+		err := t.measure("└ that edit rolled back", t.isFirstObject, func() error { return edict("rollback", "--yes", "--reason", "bench") })
+		if err = errors.Join(err, t.verify(ctx)); err != nil {
+			return err
+		}
+		t.work.revision++
+		if err := errors.Join(edict("resume"), t.verify(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *trial) editByHand(ctx context.Context, victim target) error {

@@ -54,6 +54,7 @@ func allFaults() []fault {
 		{name: "a source breaks, and drift is repaired from the store", inject: (*run).repairFromStore, atRest: true},
 		{name: "a source breaks, and the store is damaged", inject: (*run).repairFromDamagedStore, atRest: true, slow: true},
 		{name: "an object moves into a broken source", inject: (*run).moveIntoBrokenSource, atRest: true, slow: true},
+		{name: "a change is rolled back, and the leader dies", inject: (*run).rollBack, atRest: true, slow: true},
 	}, storeFaults()...)
 }
 

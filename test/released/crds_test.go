@@ -35,6 +35,9 @@ func readSchemas(t *testing.T, b build) schemas {
 	s := schemas{facts{}, map[string]facts{}}
 	stream, _ := b.run(t, "crds")
 	for _, crd := range decodeAll[apiextensionsv1.CustomResourceDefinition](t, stream) {
+		if crd.Kind != "CustomResourceDefinition" {
+			continue
+		}
 		s.offers.addValues(crd.Name+" names", toJSON(t, crd.Spec.Names))
 		for _, version := range crd.Spec.Versions {
 			kind := crd.Spec.Names.Kind + "." + version.Name

@@ -36,8 +36,12 @@ const (
 	HistoryHubStopped HistoryEvent = "HubStopped"
 )
 
-// StateWithdrawn is the last state of a profile on a cluster.
-const StateWithdrawn = "Withdrawn"
+// The last states of a profile on a cluster.
+const (
+	StateWithdrawn = "Withdrawn"
+	// StateLeft says that its content was left in the cluster.
+	StateLeft = "Left"
+)
 
 // HistoryEntry is one thing that happened to a profile on a cluster.
 type HistoryEntry struct {
@@ -102,7 +106,7 @@ type Journal struct {
 	Good     Version `json:"good,omitzero,omitempty"`
 	// DeployedAt is when that began.
 	DeployedAt *metav1.MicroTime `json:"deployedAt,omitempty"`
-	// Inputs are digests of the versions of the profile and its sources, as last read.
+	// Inputs is a digest of the versions of the profile and its sources that gave Wanted.
 	Inputs string `json:"inputs,omitempty"`
 	// State, Policies and BreakGlass stand for the last entries of their kind.
 	State      string `json:"state,omitempty"`

@@ -84,6 +84,9 @@ type InterventionTarget struct {
 	To Version `json:"to,omitzero,omitempty"`
 	// From is what Git gave when the Rollback was made. A change to anything in which the two differ ends it.
 	From Version `json:"from,omitzero,omitempty"`
+	// Inputs stands for the profile and its sources at that time, so that nothing but an edit of those ends it.
+	// +kubebuilder:validation:MaxLength=63
+	Inputs string `json:"inputs,omitempty"`
 }
 
 // InterventionStatus is written once.

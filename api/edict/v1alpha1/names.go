@@ -66,6 +66,8 @@ const (
 	AdoptedAnnotation = "edict.dev/adopted"
 	// RepairedAnnotation dates a repair of which the management cluster could not be told beforehand.
 	RepairedAnnotation = "edict.dev/repaired-at"
+	// OpenedAnnotation on a webhook configuration names the webhooks that a break-glass has opened.
+	OpenedAnnotation = "edict.dev/opened"
 	// SensitiveAnnotation on a generated ConfigMap has its values withheld as a Secret's are.
 	SensitiveAnnotation = "edict.dev/sensitive"
 	// CheckLabel marks the Job of a jobCheck. Its value is the list that the check is in.

@@ -185,8 +185,9 @@ func (r *reconciler) read(ctx context.Context, rt *route) error {
 		var (
 			clusters  libv1.SveltosClusterList
 			summaries configv1.ClusterSummaryList
+			orders    edictv1.InterventionList
 		)
-		for _, list := range []client.ObjectList{&clusters, &summaries} {
+		for _, list := range []client.ObjectList{&clusters, &summaries, &orders} {
 			if err := r.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 				return err
 			}
@@ -199,6 +200,7 @@ func (r *reconciler) read(ctx context.Context, rt *route) error {
 		if err := rt.view.observeDenials(ctx, r.cache); err != nil {
 			return err
 		}
+		rt.view.observeInterventions(orders.Items)
 	}
 	rt.readAt = now
 	return nil

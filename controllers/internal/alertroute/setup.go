@@ -82,6 +82,7 @@ func Setup(ctx context.Context, mgr manager.Manager, sources *source.Store) erro
 		Watches(&configv1.ClusterProfile{}, r.wakeAll(&r.fleetChanges)).
 		Watches(&configv1.Profile{}, r.wakeAll(&r.fleetChanges)).
 		Watches(&edictv1.DenialReport{}, r.wakeAll(&r.fleetChanges), risesChanged()).
+		Watches(&edictv1.Intervention{}, r.wakeAll(&r.fleetChanges)).
 		WatchesRawSource(&r.waker).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).Complete(r)
 }

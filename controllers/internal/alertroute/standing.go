@@ -3,6 +3,7 @@ package alertroute
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edict/edict/internal/notify"
@@ -51,6 +52,8 @@ func (l *lane) track(v *view, ripe map[subject]string, now time.Time) {
 			switch _, lasts := v.findings[subject{t, profile}]; {
 			case lasts:
 				a.ended = time.Time{}
+			case t.alert == alertIntervention && a.told:
+				delete(alerts, profile)
 			case a.ended.IsZero():
 				a.ended = now
 			case now.Sub(a.ended) > staleAfter:
@@ -74,6 +77,7 @@ func (l *lane) offerStanding(t topic, offer func(time.Time, func() *parcel)) {
 		switch {
 		case untold(a):
 			offer(a.since.Add(foldWindow), func() *parcel { return l.standingParcel(t, notify.Firing, untold) })
+		case t.alert == alertIntervention:
 		case ended(a) && !driftWaits:
 			offer(a.ended.Add(recoveryGrace), func() *parcel { return l.standingParcel(t, notify.Resolved, ended) })
 		case lasting(a) && l.receiver.Refresh > 0:
@@ -103,7 +107,8 @@ func (l *lane) standingParcel(t topic, state notify.State, pick func(*standing) 
 		if message.Time.IsZero() || at.Before(message.Time) {
 			message.Time = at
 		}
-		message.Details = append(message.Details, notify.Detail{Profile: profile, Text: text})
+		name, _, _ := strings.Cut(profile, " ")
+		message.Details = append(message.Details, notify.Detail{Profile: name, Text: text})
 		identity = append(identity, profile, a.since.UTC().Format(time.RFC3339Nano))
 	}
 	message.ID = l.id(identity...)

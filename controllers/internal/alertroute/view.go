@@ -149,7 +149,7 @@ func (v *view) observeSummary(summary *configv1.ClusterSummary) {
 	var deploy, drift finding
 	settled := true
 	switch {
-	case ready.Reason == edictv1.ReasonProvisioned, ready.Reason == edictv1.ReasonUnconfirmed:
+	case ready.Reason == edictv1.ReasonProvisioned, ready.Reason == edictv1.ReasonUnconfirmed, ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass:
 	case ready.Reason == edictv1.ReasonDrifted:
 		drift.text = ready.Message
 	case readiness.IsFailure(ready.Reason):

@@ -30,6 +30,8 @@ func (a alert) event() edictv1.AlertEvent {
 		return edictv1.EventDenials
 	case alertUnreachable:
 		return edictv1.EventClusterUnreachable
+	case alertIntervention:
+		return edictv1.EventIntervention
 	case alertHeld:
 		return edictv1.EventWithdrawalHeld
 	}
@@ -42,6 +44,8 @@ type words struct{ firing, resolved, recovery string }
 func (t topic) words() words {
 	name := t.cluster.String()
 	switch {
+	case t.alert == alertIntervention:
+		return words{firing: "A rollback, resume, break-glass or approval"}
 	case t.alert == alertHeld:
 		return words{"A withdrawal awaits approval", "A withdrawal is no longer held", "approved, or taken back"}
 	case t.cluster.Name == "":

@@ -24,6 +24,7 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/intervention"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/revision/store"
 )
@@ -59,6 +60,8 @@ type member struct {
 	displaced bool
 	// retention keeps the withdrawal from beginning.
 	retention *configv1.Retention
+	// approvals are those of its Interventions.
+	approvals []string
 	// err is the failure to write its ClusterSummary.
 	err error
 }
@@ -137,6 +140,13 @@ func (r *reconciler) reconcile(ctx context.Context, profile *configv1.ClusterPro
 func (r *reconciler) retain(ctx context.Context, profile *configv1.ClusterProfile, members, leaving []*member) (time.Duration, error) {
 	// A budget that cannot be read has already stopped the profile.
 	budget, _ := selection.Budget(profile, r.budget)
+	orders, err := intervention.Cached(ctx, r.client, selection.ID(profile))
+	if err != nil {
+		return 0, err
+	}
+	for _, m := range leaving {
+		m.approvals = intervention.For(orders, selection.ID(profile), m.name, time.Now()).Approvals
+	}
 	account := r.accountOf(profile)
 	delay := account.spend(profile, members, leaving, budget, time.Now())
 	// Stored first, so that a hub that dies does not spend the budget twice.

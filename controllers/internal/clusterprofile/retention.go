@@ -91,7 +91,7 @@ func (a *account) spend(profile *configv1.ClusterProfile, members, leaving []*me
 		}
 	}
 	excess, patience := a.excess(members, pending, budget)
-	approved := slices.Contains(selection.Approvals(profile), id)
+	approved := slices.Contains(selection.Approvals(profile), id) || !slices.ContainsFunc(pending, func(m *member) bool { return !slices.Contains(m.approvals, id) })
 	switch left := patience - now.Sub(a.since); {
 	case len(pending) == 0, approved:
 	case left > 0:

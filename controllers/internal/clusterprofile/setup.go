@@ -68,6 +68,10 @@ func Setup(mgr manager.Manager, saved *store.Store, budget int) error {
 	return builder.ControllerManagedBy(mgr).Named("clusterprofile").
 		Watches(&configv1.ClusterProfile{}, related, edited).Watches(&configv1.Profile{}, related, edited).
 		Watches(&configv1.ClusterProfile{}, touched).Watches(&configv1.Profile{}, touched).
+		Watches(&edictv1.Intervention{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			one, _ := o.(*edictv1.Intervention)
+			return requestsFor([]string{one.Spec.Profile})
+		})).
 		Watches(&libv1.ClusterSet{}, steered, selection.PicksChanged()).Watches(&libv1.Set{}, steered, selection.PicksChanged()).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &configv1.ClusterSummary{}, r.summaryEvents())).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &libv1.SveltosCluster{}, handler.TypedEnqueueRequestsFromMapFunc(r.profilesConcerning),

@@ -2,6 +2,7 @@ package clustersummary
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -9,9 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/history"
 )
 
-// collectInterval is the time between looks for stored Revisions that no inventory names.
+// collectInterval is the time between looks for stored Revisions that nothing names.
 const collectInterval = 10 * time.Minute
 
 // start runs in the hub that leads. It takes up what an earlier hub left, and in the main one keeps the store small.
@@ -31,15 +34,26 @@ func (r *reconciler) start(ctx context.Context) error {
 }
 
 func (r *reconciler) collect(ctx context.Context) error {
-	var list configv1.ClusterSummaryList
-	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+	var (
+		summaries configv1.ClusterSummaryList
+		orders    edictv1.InterventionList
+		subjects  []history.Subject
+		roots     []string
+	)
+	if err := errors.Join(r.client.List(ctx, &summaries, client.UnsafeDisableDeepCopy), r.client.List(ctx, &orders, client.UnsafeDisableDeepCopy)); err != nil {
 		return err
 	}
-	var roots []string
-	for i := range list.Items {
-		if inventory := list.Items[i].Status.Inventory; inventory != nil {
-			roots = append(roots, inventory.Revisions...)
+	for i := range summaries.Items {
+		subjects, roots = append(subjects, history.SubjectOf(&summaries.Items[i])), append(roots, history.Roots(&summaries.Items[i].Status)...)
+	}
+	for _, order := range orders.Items {
+		for _, target := range order.Spec.Clusters {
+			roots = append(roots, target.To.Revision, target.From.Revision)
 		}
 	}
-	return r.Revisions.Collect(ctx, roots, time.Now())
+	kept, err := r.histories.Trim(ctx, subjects, time.Now())
+	if err != nil {
+		return err
+	}
+	return r.Revisions.Collect(ctx, append(roots, kept...), time.Now())
 }

@@ -33,8 +33,11 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 	}
 	defer m.engine.Subscription.Sweep()
 	status, policy := m.edit(s), s.driftPolicy(time.Now())
-	request := r.request(ctx, s, m, conn)
-	request.Drift = policy.Mode
+	request, err := r.request(ctx, s, m, conn)
+	if err != nil {
+		return 0, err
+	}
+	request.Drift, request.OpenWebhooks = policy.Mode, s.pin() != nil && s.orders.Audit != nil
 	// An annotation that cannot be read has already stopped the profile.
 	request.Unmanaged, _ = selection.Unmanaged(s.profile)
 	confirmed := status.confirmed()
@@ -52,6 +55,9 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 
 	result, err := r.engine.Run(ctx, request)
 	status.Inventory, m.unrecorded = &result.Inventory, append(m.unrecorded, result.Drifts...)
+	for _, drift := range result.Drifts {
+		m.journal().Drift(time.Now(), drift)
+	}
 	r.announce(ctx, s, result)
 	r.counters.countPass(request, result)
 	if err != nil {
@@ -61,6 +67,7 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 
 	proof := r.verify(ctx, status, m, checks, request, result, confirmed)
 	lost := r.checkLosses(ctx, s, m, result.Client, request.Wanted.Objects, request.VerifyObjects || request.VerifyReleases || len(result.Applied) > 0)
+	m.notePolicies(proof, result.Standing)
 	problems := plan.Problems{}
 	for _, found := range []plan.Problems{result.Problems, result.Faults, proof.Problems, result.Deletions} {
 		problems.Merge(found)
@@ -70,12 +77,14 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 		return 0, r.release(ctx, s, m)
 	}
 	// One that is done would give up its turn in a rollout.
-	status.OneTimeDone = s.spec().SyncMode == configv1.SyncModeOneTime && s.wanted && settled && (turn == nil || proof.Doubt == nil)
+	status.OneTimeDone = s.spec().SyncMode == configv1.SyncModeOneTime && s.wanted && s.pin() == nil && settled && (turn == nil || proof.Doubt == nil)
 	status.HandsOver = s.retained() && r.engine.HandsOver(ctx, result.Client, result.Inventory, neighbours{reconciler: r, of: s, memory: m})
 	status.showResult(request, result, proof, problems, append(policy.Warnings.Messages(), m.warnings()...))
 	status.showDrift(result.Blind, policy)
 	status.showReady(problems.All(), unmet, proof.Doubt, lost)
-	if settled && proof.Doubt == nil && s.targeted {
+	if status.showPin(); s.pin() != nil {
+		status.PendingRevisions = m.pendingSources
+	} else if settled && proof.Doubt == nil && s.targeted {
 		status.noteReady(request.Wanted.RolloutDigest())
 	}
 
@@ -84,23 +93,27 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 		return 0, err
 	}
 	report()
+	if err := r.rollBackOnFailure(ctx, s, m, request.Wanted, problems.All()); err != nil {
+		return 0, err
+	}
 	if s.deleting() && s.wanted && settled {
 		return 0, r.replace(ctx, s, m)
 	} else if status.OneTimeDone {
 		// The next pass drops the watches on its sources.
 		r.waker.Wake(s.owner.Summary)
 	}
-	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due), nil
+	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due, m.lookAgain), nil
 }
 
 // request renders the profile for its cluster.
-func (r *reconciler) request(ctx context.Context, s *situation, m *memory, conn *kube.Connection) deploy.Request {
+func (r *reconciler) request(ctx context.Context, s *situation, m *memory, conn *kube.Connection) (_ deploy.Request, err error) {
 	// A budget that cannot be read has already stopped the profile.
 	budget, _ := selection.PruneBudget(s.profile)
 	request := deploy.Request{
 		Options: plan.Options{
 			Owner: s.owner, ContinueOnError: s.spec().ContinueOnError, ContinueOnConflict: s.spec().ContinueOnConflict,
-			Withdrawing: !s.wanted, Leave: s.leave(), PruneBudget: budget, Generation: s.generation(), Approvals: selection.Approvals(s.profile, s.summary),
+			Withdrawing: !s.wanted, Leave: s.leave(), PruneBudget: budget, Generation: s.generation(),
+			Approvals: append(selection.Approvals(s.profile, s.summary), s.orders.Approvals...),
 		},
 		Remote: conn, State: m.engine, Neighbours: neighbours{reconciler: r, of: s, memory: m, withOwn: s.wanted},
 		Wanted: &revision.Revision{}, RenderedAt: time.Now(),
@@ -112,12 +125,15 @@ func (r *reconciler) request(ctx context.Context, s *situation, m *memory, conn 
 		},
 	}
 	if s.wanted {
-		request.Wanted = r.render(ctx, s, m)
+		if request.Wanted, err = r.choose(ctx, s, m); err != nil {
+			return request, err
+		}
+		m.fromGit = m.fromGit && !s.dryRun()
 	}
 	if m.verified == s.generation()+request.Wanted.Digest() {
 		request.Verdict = m.verdict
 	}
-	return request
+	return request, nil
 }
 
 // verification decides whether the pass looks at the objects and the releases that have not changed.
@@ -158,7 +174,7 @@ func (r *reconciler) verify(ctx context.Context, status editor, m *memory, check
 		Client: result.Client, Wanted: request.Wanted, Result: result.Result, ChartProbes: result.ChartProbes, Earlier: status.Probes,
 		Features: status.usedFeatures(), Gates: request.Gates, SyncMode: status.spec().SyncMode, Patience: r.EnforcementInterval,
 		Health: func(content string) verify.Gate {
-			return checks.gate("validateHealths", status.spec().ValidateHealths, content)
+			return checks.gate("validateHealths", status.checked().ValidateHealths, content)
 		},
 		Unfinished: status.Probes == nil && ready != nil && ready.Reason == edictv1.ReasonProvisioning, Confirmed: confirmed, Peers: r.engine.Peers,
 	}, &m.probes)
@@ -188,6 +204,7 @@ func (r *reconciler) restAfterOneTime(ctx context.Context, s *situation, m *memo
 	status.HandsOver = s.retained() && r.engine.HandsOver(ctx, c, *status.Inventory, neighbours{reconciler: r, of: s, memory: m})
 	status.begin()
 	status.showUnconfirmed(proof)
+	m.notePolicies(proof, nil)
 	for _, f := range status.usedFeatures() {
 		status.setFeature(f.FeatureID, proof.Problems[f.FeatureID], false)
 	}

@@ -14,6 +14,7 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/fleet/rollout"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/readiness"
 )
 
@@ -87,7 +88,10 @@ func (r *reconciler) followRollout(ctx context.Context, s *situation, m *memory)
 		reason = ready.Reason
 	}
 	state := &turn.state
+	s.orders = r.ordersOf(ctx, history.SubjectOf(s.summary))
 	switch state.Foreign, state.RenderedAt = true, time.Now(); {
+	case s.pin() != nil:
+		turn.standPinned(m.edit(s))
 	case m.status.OneTimeDone:
 		turn.stand(rollout.Away, m.status.Rollout)
 	case s.pause() != "":

@@ -34,6 +34,9 @@ func (r *reconciler) gates(ctx context.Context, status editor, m *memory, turn *
 	switch status.Dependencies = ""; {
 	case status.withdrawing():
 		return gateAll(checks.beforeWithdrawal(ctx, &request.Inventory)), nil, nil
+	case status.pin() != nil:
+		turn.standPinned(status)
+		return nil, nil, nil
 	case !status.targeted:
 		return gateAll(problem.New(problem.Queued, "nothing new is deployed to a cluster that no longer matches")), nil, nil
 	}
@@ -123,6 +126,8 @@ func (r *reconciler) lackOf(ctx context.Context, id string, cluster *libv1.Svelt
 		return "is not Ready here (" + edictv1.ReasonProvisioning + ")"
 	case ready.Reason == edictv1.ReasonUnconfirmed:
 		// Its engine may come with the very profile that waits.
+	case ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass:
+		// Those are in place, as a person wants them.
 	// A deletion that waits for a person takes nothing from what is in place.
 	case ready.Reason != edictv1.ReasonProvisioned && (ready.Reason != edictv1.ReasonWithdrawalHeld || other.Spec.Retention != nil):
 		return "is not Ready here (" + ready.Reason + ")"

@@ -17,6 +17,7 @@ import (
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
 	"github.com/edict/edict/internal/revision"
@@ -45,6 +46,20 @@ type memory struct {
 	memo   render.Memo
 	probes verify.Memory
 	losses losses
+	// inputs are those of the last render, and fromGit says that no Intervention has set it aside.
+	inputs  history.Inputs
+	fromGit bool
+	// pendingSources are those of a render that was. lookAgain is when a pin needs another pass, and vouched is its Revision once that is known to be the summary's own.
+	pendingSources []configv1.SourceRevision
+	lookAgain      time.Time
+	vouched        string
+	pinned         *revision.Revision
+	// intervened has the hub's own last Interventions.
+	intervened []edictv1.Intervention
+	// policies are those that the journal last noted. unarchived is why its entries could not be moved.
+	policies   map[string]string
+	archiveAt  time.Time
+	unarchived string
 	// verdict is that on the content which verified stands for.
 	verdict  plan.Verdict
 	verified string
@@ -83,6 +98,9 @@ func (m *memory) takeBackLeaving() {
 func (m *memory) warnings() (warnings []string) {
 	if m.refusal != "" {
 		warnings = append(warnings, "DriftRecords are being lost, and their alerts with them, as the management cluster refuses them: "+m.refusal)
+	}
+	if m.unarchived != "" {
+		warnings = append(warnings, "the history cannot be written, and its oldest entries will be lost: "+m.unarchived)
 	}
 	if m.unclosed != "" {
 		warnings = append(warnings, "the DriftRecords of drift that has ended cannot be closed: "+m.unclosed)
@@ -171,7 +189,7 @@ func (r *reconciler) remember(summary *configv1.ClusterSummary) *memory {
 		trouble: map[configv1.FeatureID]trouble{}, counted: ownerOf(summary),
 	}
 	if saved := r.replacement(name); saved != nil && m.status.Inventory == nil {
-		m.status.Inventory = saved.Status.Inventory.DeepCopy()
+		m.status.Inventory, m.status.Journal = saved.Status.Inventory.DeepCopy(), *saved.Status.Journal.DeepCopy()
 	}
 	translate(&m.status, &summary.Spec.ClusterProfileSpec)
 	r.mu.Lock()

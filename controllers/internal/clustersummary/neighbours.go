@@ -15,6 +15,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/deploy/claims"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
@@ -78,6 +79,9 @@ func (n neighbours) Wanted(ctx context.Context) (map[string]*revision.Revision, 
 	if err != nil {
 		return nil, err
 	}
+	if err := n.checkOrders(ctx); err != nil {
+		return nil, err
+	}
 	wanted := map[string]*revision.Revision{}
 	var unread atomic.Pointer[error]
 	wantedBy := func(profile *configv1.ClusterProfile, spec *configv1.Spec) *revision.Revision {
@@ -104,17 +108,43 @@ func (n neighbours) Wanted(ctx context.Context) (map[string]*revision.Revision, 
 			spec = &summary.Spec.ClusterProfileSpec
 		}
 		if profile.Spec.SyncMode != configv1.SyncModeDryRun {
-			wanted[selection.ID(profile)] = wantedBy(profile, spec)
+			wanted[selection.ID(profile)] = n.withPinned(ctx, selection.ID(profile), wantedBy(profile, spec))
 		}
 	}
 	// Last, since an object may have moved back while the pass waited for a slow cluster.
-	if n.withOwn {
+	if n.withOwn && n.of.pin() != nil {
+		wanted[n.of.owner.Profile] = n.memory.pinned
+	} else if n.withOwn {
 		wanted[n.of.owner.Profile] = wantedBy(n.of.profile, n.of.spec())
 	}
 	if cause := unread.Load(); cause != nil {
 		return nil, *cause
 	}
 	return wanted, nil
+}
+
+// checkOrders fails if a rollback has begun or ended since the pass did, as that may want back what the pass is about to delete.
+func (n neighbours) checkOrders(ctx context.Context) error {
+	now, then := n.ordersOf(ctx, history.SubjectOf(n.of.summary), n.memory.intervened...).Pin(), n.of.orders.Pin()
+	if (now == nil) != (then == nil) || now != nil && now.Name != then.Name {
+		return problem.New(problem.Awaiting, "a rollback has begun or ended since this pass began")
+	}
+	return nil
+}
+
+// withPinned adds what another profile is pinned to. What Git gives counts too, since an object that has moved there must wait for it.
+func (n neighbours) withPinned(ctx context.Context, profile string, rendered *revision.Revision) *revision.Revision {
+	pin := n.ordersOf(ctx, history.Subject{Profile: profile, Cluster: selection.ClusterOf(n.of.summary)}).Pin()
+	if pin == nil {
+		return rendered
+	}
+	pinned, err := n.stored(ctx, pin.Target.To.Revision)
+	if err != nil {
+		return revision.Unreadable(problem.New(problem.Failed, "its Revision %s cannot be read: %s", pin.Target.To.Change, kube.Cause(err)))
+	}
+	both := *rendered
+	both.Objects, both.Releases = slices.Concat(pinned.Objects, rendered.Objects), slices.Concat(pinned.Releases, rendered.Releases)
+	return &both
 }
 
 // isOutage tells a request that the management cluster failed to serve from one that it refused.

@@ -31,8 +31,9 @@ const unknownContent = "unknown"
 
 // The ways in which a cluster can be absent from a rollout.
 const (
-	paused  = "is paused"
-	offline = "is offline"
+	paused     = "is paused"
+	offline    = "is offline"
+	rolledBack = "is rolled back"
 )
 
 // pace is a summary's part in a rollout, for one reconcile. It is nil if its changes are not paced.
@@ -53,7 +54,7 @@ func (r *reconciler) loadPace(ctx context.Context, s *situation, m *memory) (*pa
 	}
 	// An order that cannot be read has already stopped the profile.
 	order, _ := selection.Waves(s.profile)
-	if len(order) == 0 && selection.Width(maxUpdate, 1) == 0 || !s.targeted || s.dryRun() {
+	if len(order) == 0 && selection.Width(maxUpdate, 1) == 0 || !s.targeted || s.dryRun() || s.unusable != nil {
 		r.board.Drop(s.owner.Summary)
 		m.status.Rollout = nil
 		return nil, nil
@@ -103,6 +104,8 @@ func (p *pace) stand(phase rollout.Phase, progress *configv1.RolloutStatus) bool
 // whyStopped leaves the failure's own words out, as each change of them would be written to every cluster that waits.
 func whyStopped(progress *configv1.RolloutStatus, absence string) string {
 	switch {
+	case absence == rolledBack:
+		return "the change was rolled back there"
 	case absence == "":
 		return "the change fails there"
 	case progress != nil && progress.Failed != "":
@@ -163,7 +166,7 @@ func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, tu
 
 // finish takes in a pass's problems. The board is told only once the status is stored.
 func (p *pace) finish(status editor, problems problem.List, unmet *problem.Problem) (report func()) {
-	if p == nil {
+	if p == nil || status.pin() != nil {
 		return func() {}
 	}
 	problems.Add(unmet)
@@ -193,6 +196,9 @@ func (p *pace) finish(status editor, problems problem.List, unmet *problem.Probl
 // standAbsent is for a cluster on which no pass can run. It is passed over only before its turn.
 func (r *reconciler) standAbsent(ctx context.Context, s *situation, m *memory, turn *pace, absence string) {
 	if turn == nil {
+		return
+	} else if s.pin() != nil {
+		turn.standPinned(m.edit(s))
 		return
 	}
 	if turn.absence = absence; stops(m.status.Rollout, "") {

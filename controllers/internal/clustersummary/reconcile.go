@@ -1,6 +1,7 @@
 package clustersummary
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
@@ -66,10 +68,15 @@ func (r *reconciler) serve(ctx context.Context, summary *configv1.ClusterSummary
 	if current, err := r.arrive(ctx, summary); !current {
 		return staleRetry, err
 	}
+	m := r.remember(summary)
+	s.orders, m.fromGit = r.ordersOf(ctx, history.SubjectOf(summary), m.intervened...), false
 	// A break-glass also ends on a cluster where no pass runs.
-	breakGlassEnds := s.driftPolicy(time.Now()).Until
-	delay, err := r.step(ctx, s, r.remember(summary))
-	return sooner(delay, until(breakGlassEnds)), err
+	breakGlassEnds := problem.Earlier(s.driftPolicy(time.Now()).Until, s.orders.NextEnd())
+	delay, err := r.step(ctx, s, m)
+	if err != nil {
+		return 0, err
+	}
+	return sooner(sooner(delay, until(breakGlassEnds)), r.archive(ctx, s, m)), nil
 }
 
 // step does what the situation allows, and gives the time until the next try, or zero.
@@ -86,6 +93,8 @@ func (r *reconciler) step(ctx context.Context, s *situation, m *memory) (time.Du
 			return 0, err
 		}
 		return 0, r.hold(ctx, s, m, edictv1.ReasonPaused, "its profile or SveltosCluster does not exist; nothing is deployed or withdrawn")
+	case s.unusable != nil && s.pin() != nil:
+		// The commit that is being undone may be just what has made the profile unusable.
 	case s.unusable != nil:
 		return 0, r.hold(ctx, s, m, readiness.Reason(s.unusable.Kind), s.unusable.Message)
 	case s.behind():
@@ -120,7 +129,7 @@ func (r *reconciler) step(ctx context.Context, s *situation, m *memory) (time.Du
 	}
 	r.bind(s, m, conn, health.UID)
 	m.takeBackLeaving()
-	m.status.OneTimeDone = m.status.OneTimeDone && s.spec().SyncMode == configv1.SyncModeOneTime &&
+	m.status.OneTimeDone = m.status.OneTimeDone && s.spec().SyncMode == configv1.SyncModeOneTime && s.pin() == nil &&
 		!r.engine.Outranked(s.owner, m.status.Inventory) && (m.losses.found == nil || s.summary.Annotations[configv1.RetriggerAnnotation] == m.retrigger)
 	switch {
 	case s.dryRun():
@@ -188,6 +197,7 @@ func (r *reconciler) hold(ctx context.Context, s *situation, m *memory, reason, 
 		message += "; the withdrawal waits, and the annotation " + edictv1.AbandonAnnotation + `: "true" gives it up`
 	}
 	m.edit(s).setReady(reason, message)
+	m.edit(s).showPin()
 	if m.status.ReconciliationSuspended {
 		m.edit(s).conditions().Remove(edictv1.ConditionReconciling)
 	}
@@ -227,7 +237,7 @@ func (r *reconciler) holdUnreachable(ctx context.Context, s *situation, m *memor
 
 // release lets a deleted summary go.
 func (r *reconciler) release(ctx context.Context, s *situation, m *memory) error {
-	if err := r.dropReplacement(ctx, s.owner.Summary); err != nil {
+	if err := cmp.Or(r.closeHistory(ctx, s, m), r.dropReplacement(ctx, s.owner.Summary)); err != nil {
 		return err
 	}
 	return r.removeFinalizer(ctx, s, m)

@@ -22,7 +22,7 @@ func (r *reconciler) replace(ctx context.Context, s *situation, m *memory) error
 		return err
 	}
 	old := s.summary.DeepCopy()
-	next := &configv1.ClusterSummary{Spec: old.Spec, Status: configv1.ClusterSummaryStatus{Inventory: m.status.Inventory.DeepCopy()}, ObjectMeta: metav1.ObjectMeta{
+	next := &configv1.ClusterSummary{Spec: old.Spec, Status: configv1.ClusterSummaryStatus{Inventory: m.status.Inventory.DeepCopy(), Journal: *m.status.Journal.DeepCopy()}, ObjectMeta: metav1.ObjectMeta{
 		Namespace: old.Namespace, Name: old.Name, Labels: old.Labels, Finalizers: []string{configv1.ClusterSummaryFinalizer}, OwnerReferences: old.OwnerReferences,
 	}}
 	for i := range next.OwnerReferences {

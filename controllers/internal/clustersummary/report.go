@@ -47,7 +47,10 @@ func (r *reconciler) preview(ctx context.Context, s *situation, m *memory, conn 
 	}
 	r.engine.Hold(s.owner, m.status.Inventory)
 	defer m.engine.Subscription.Sweep()
-	request := r.request(ctx, s, m, conn)
+	request, err := r.request(ctx, s, m, conn)
+	if err != nil {
+		return 0, err
+	}
 	// The mode that follows is unknown, so the report shows all that any would change.
 	request.Drift, request.VerifyObjects, request.VerifyReleases = plan.DriftRepaired, true, true
 	preview := r.engine.Preview(ctx, request)
@@ -57,6 +60,7 @@ func (r *reconciler) preview(ctx context.Context, s *situation, m *memory, conn 
 	}
 	status := m.edit(s)
 	status.begin()
+	status.conditions().Remove(edictv1.ConditionRolledBack)
 	status.showDrift(nil, selection.DriftPolicy{})
 	status.showWarnings(preview.Held.Messages(), request.Wanted.Warnings.Messages(), preview.Warnings.Messages())
 	status.conditions().Remove(edictv1.ConditionWithdrawalHeld)

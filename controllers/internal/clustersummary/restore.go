@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/revision"
@@ -27,6 +28,7 @@ type vanished struct {
 	at        time.Time
 	inventory *configv1.Inventory
 	features  []configv1.FeatureSummary
+	journal   edictv1.Journal
 	// profile is set if the hub let the summary go, as for a deregistration. It is no restore unless the profile is made anew too.
 	profile types.UID
 }
@@ -42,7 +44,7 @@ func (r *reconciler) noteVanished(name types.NamespacedName, m *memory) {
 	if m == nil || m.foreign || m.abandoned || selection.Empty(m.status.Inventory) {
 		return
 	}
-	v := &vanished{at: time.Now(), inventory: m.status.Inventory, features: m.told.FeatureSummaries}
+	v := &vanished{at: time.Now(), inventory: m.status.Inventory, features: m.told.FeatureSummaries, journal: m.status.Journal}
 	if m.released && len(m.status.Restored)+len(m.doubted) == 0 {
 		v.profile = m.profile
 	}
@@ -66,7 +68,7 @@ func (r *reconciler) resumeVanished(s *situation, m *memory) {
 	}
 	m.status.Inventory, m.status.FeatureSummaries, m.recall = v.inventory.DeepCopy(), slices.Clone(v.features), true
 	m.status.Inventory.RegistrationUID = string(s.cluster.UID)
-	m.told.FeatureSummaries = v.features
+	m.told.FeatureSummaries, m.status.Journal = v.features, v.journal
 	for _, f := range v.features {
 		m.doubted = append(m.doubted, doubt{FeatureSummary: f})
 	}

@@ -32,6 +32,7 @@ import (
 	"github.com/edict/edict/internal/download/artifact"
 	"github.com/edict/edict/internal/fleet/rollout"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/render"
@@ -64,14 +65,15 @@ type Options struct {
 
 type reconciler struct {
 	Options
-	client   client.Client
-	live     client.Reader
-	events   events.EventRecorder
-	counters counters
-	engine   *deploy.Engine
-	renderer *render.Renderer
-	board    *rollout.Board
-	waker    reconciling.Waker
+	client    client.Client
+	live      client.Reader
+	events    events.EventRecorder
+	counters  counters
+	engine    *deploy.Engine
+	renderer  *render.Renderer
+	board     *rollout.Board
+	histories history.Archive
+	waker     reconciling.Waker
 	// listed has the metadata of each kind of profile, as the API server itself has lately given it.
 	listed *cache.Loader[string, []metav1.PartialObjectMetadata]
 
@@ -98,6 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
 	}
 	r.renderer.LuaMethods, options.Renderer.r = options.LuaMethods, r
+	r.histories = history.Archive{Client: r.client, Live: r.live}
 	r.engine = deploy.New(ctx, options.Hub, options.Revisions, r.waker.Wake)
 	r.board = rollout.NewBoard(r.waker.Wake)
 	options.Shard.OnDrain(r.drain)
@@ -131,6 +134,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		Watches(&configv1.ClusterProfile{}, handler.EnqueueRequestsFromMapFunc(r.concerning), builder.WithPredicates(reconciling.Edited())).
 		Watches(&configv1.Profile{}, handler.EnqueueRequestsFromMapFunc(r.concerning), builder.WithPredicates(reconciling.Edited())).
 		Watches(&libv1.SveltosCluster{}, related(selection.ByCluster, func(o client.Object) string { return client.ObjectKeyFromObject(o).String() })).
+		Watches(&edictv1.Intervention{}, handler.EnqueueRequestsFromMapFunc(r.orderedBy)).
 		Watches(&libv1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.steeredBy), selection.PicksChanged()).
 		Watches(&libv1.Set{}, handler.EnqueueRequestsFromMapFunc(r.steeredBy), selection.PicksChanged()).
 		WatchesRawSource(&r.waker).
@@ -150,6 +154,18 @@ func (r *reconciler) concerning(ctx context.Context, stored client.Object) []rec
 	var requests []reconcile.Request
 	for _, id := range selection.Related(ctx, r.client, selection.AsProfile(stored)) {
 		requests = append(requests, r.summaries(ctx, selection.ByProfile, id)...)
+	}
+	return requests
+}
+
+// orderedBy gives the summaries that an Intervention names.
+func (r *reconciler) orderedBy(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+	one, _ := o.(*edictv1.Intervention)
+	for _, target := range one.Spec.Clusters {
+		name, cluster := types.NamespacedName{Namespace: one.Namespace, Name: target.Name}, &libv1.SveltosCluster{}
+		if r.client.Get(ctx, name, cluster, client.UnsafeDisableDeepCopy) == nil {
+			requests = append(requests, reconcile.Request{NamespacedName: selection.SummaryName(one.Spec.Profile, cluster)})
+		}
 	}
 	return requests
 }

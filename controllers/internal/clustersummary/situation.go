@@ -10,9 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/deploy/claims"
+	"github.com/edict/edict/internal/fleet/capi"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/fleet/window"
+	"github.com/edict/edict/internal/intervention"
 	"github.com/edict/edict/internal/problem"
 )
 
@@ -30,6 +34,8 @@ type situation struct {
 	targeted bool
 	// wanted is also true while the withdrawal may not begin.
 	wanted bool
+	// orders are set only for the summary that is being served.
+	orders intervention.Orders
 }
 
 // situationOf reads the profile and cluster through reader, and what else it needs from the cache.
@@ -58,6 +64,22 @@ func (r *reconciler) situationOf(ctx context.Context, reader client.Reader, summ
 }
 
 func (s *situation) spec() *configv1.Spec { return &s.summary.Spec.ClusterProfileSpec }
+
+// pin is the order that chooses the cluster's Revision, if one does.
+func (s *situation) pin() *intervention.Order {
+	if s.profile == nil || !s.targeted || s.dryRun() {
+		return nil
+	}
+	return s.orders.Pin()
+}
+
+// checked is the spec whose checks count. Those of a pinned cluster's profile were written for other content.
+func (s *situation) checked() *configv1.Spec {
+	if s.pin() == nil {
+		return s.spec()
+	}
+	return &configv1.Spec{PreDeleteChecks: s.spec().PreDeleteChecks}
+}
 
 func (s *situation) deleting() bool { return s.summary.DeletionTimestamp != nil }
 
@@ -92,7 +114,7 @@ func (s *situation) abandoned() bool {
 
 // pause says what pauses the summary, if anything does.
 func (s *situation) pause() string {
-	if s.cluster.Spec.Paused {
+	if s.cluster.Spec.Paused && (s.pin() == nil || !s.outsideWindow()) {
 		return "the cluster has spec.paused"
 	}
 	if metav1.HasAnnotation(s.summary.ObjectMeta, configv1.PausedAnnotation) || metav1.HasAnnotation(s.profile.ObjectMeta, configv1.PausedAnnotation) {
@@ -101,9 +123,22 @@ func (s *situation) pause() string {
 	return ""
 }
 
+// outsideWindow tells a pause that the clock has made from one by a person. A rollback waits only for the second.
+func (s *situation) outsideWindow() bool {
+	if s.cluster.Spec.ActiveWindow == nil || capi.RecordOf(s.cluster).Paused {
+		return false
+	}
+	state, err := window.At(*s.cluster.Spec.ActiveWindow, time.Now())
+	return err == nil && !state.Open
+}
+
 func (s *situation) driftPolicy(now time.Time) selection.DriftPolicy {
 	if s.profile == nil || !s.wanted {
 		return selection.DriftPolicy{}
 	}
-	return selection.DriftPolicyOf(s.spec().SyncMode, now, s.summary.Annotations, s.profile.Annotations)
+	var ordered map[string]string
+	if until := s.orders.Until; !until.IsZero() {
+		ordered = map[string]string{edictv1.BreakGlassAnnotation: until.Format(time.RFC3339)}
+	}
+	return selection.DriftPolicyOf(s.spec().SyncMode, now, s.summary.Annotations, s.profile.Annotations, ordered)
 }

@@ -28,6 +28,7 @@ var errReplan = apierrors.NewConflict(configv1.GroupVersion.WithResource("cluste
 
 // store writes the status if it has changed in a way that matters.
 func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
+	r.noteStatus(ctx, s, m)
 	status := m.status
 	status.Inventory = execute.NoteRepairs(status.Inventory, m.unrecorded)
 	content := essence(&status)
@@ -94,7 +95,7 @@ func (r *reconciler) reconsider(ctx context.Context, s *situation, m *memory, re
 // essence leaves out what is worth no write of its own: stamps only save reads, and a failure that repeats is no news.
 func essence(status *configv1.ClusterSummaryStatus) string {
 	status = status.DeepCopy()
-	status.Serial = 0
+	status.Serial, status.Journal.Inputs = 0, ""
 	for i := range status.FeatureSummaries {
 		status.FeatureSummaries[i].ConsecutiveFailures = 0
 	}

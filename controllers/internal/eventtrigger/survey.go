@@ -23,7 +23,8 @@ type finding struct{ subject, reason, message string }
 // severity ranks a reason that it does not know, which a profile gave, with Provisioning.
 func severity(reason string) int {
 	ranks := []string{
-		edictv1.ReasonNoClusters, edictv1.ReasonDryRun, edictv1.ReasonRemoving, edictv1.ReasonProvisioning, edictv1.ReasonPaused, edictv1.ReasonDrifted,
+		edictv1.ReasonNoClusters, edictv1.ReasonDryRun, edictv1.ReasonRemoving, edictv1.ReasonProvisioning, edictv1.ReasonPaused,
+		edictv1.ReasonBreakGlass, edictv1.ReasonRolledBack, edictv1.ReasonDrifted,
 		edictv1.ReasonUnreachable, edictv1.ReasonFailed, edictv1.ReasonNotEnforced, edictv1.ReasonBlocksTooMuch,
 		triggerv1.ReasonTooManyObjects, edictv1.ReasonConflict, edictv1.ReasonInvalidInput, edictv1.ReasonUnsupported,
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -23,18 +24,21 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/internal/fleet/heartbeat"
+	"github.com/edict/edict/internal/history"
 )
 
 // heartbeats reconciles namespaces: each in which this hub works for a cluster has a recent heartbeat.
 type heartbeats struct {
-	client client.Client
-	shard  *shard.Shard
-	pace   flowcontrol.RateLimiter
+	client    client.Client
+	shard     *shard.Shard
+	pace      flowcontrol.RateLimiter
+	histories history.Archive
 }
 
 // SetupHeartbeats adds the reconciler that shows that this hub runs.
 func SetupHeartbeats(mgr manager.Manager, own *shard.Shard) error {
 	h := &heartbeats{client: mgr.GetClient(), shard: own, pace: flowcontrol.NewTokenBucketRateLimiter(float32(time.Second/heartbeat.Spacing), 1)}
+	h.histories = history.Archive{Client: h.client, Live: mgr.GetAPIReader()}
 	namespaceOf := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, cluster client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: cluster.GetNamespace()}}}
 	})
@@ -80,6 +84,9 @@ func (h *heartbeats) beat(ctx context.Context, namespace string) error {
 		return err
 	}
 	here := slices.DeleteFunc(all, func(c *libv1.SveltosCluster) bool { return c.Namespace != namespace })
+	if err := h.noteSilence(ctx, namespace, heartbeat.Newest(here, heartbeat.HubName(h.shard.Key()))); err != nil {
+		return err
+	}
 	// The oldest registration is the likeliest to stay.
 	carrier := slices.MinFunc(here, func(a, b *libv1.SveltosCluster) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -89,6 +96,21 @@ func (h *heartbeats) beat(ctx context.Context, namespace string) error {
 	}
 	carrier.Status.Heartbeats[heartbeat.HubName(h.shard.Key())] = heartbeat.At(time.Now(), len(namespaces))
 	return h.client.Status().Update(ctx, carrier, client.FieldOwner(edictv1.HeartbeatManager))
+}
+
+// noteSilence enters a gap between heartbeats in the history, before the next one hides it. A refusal must not keep the hub looking stopped.
+func (h *heartbeats) noteSilence(ctx context.Context, namespace string, last libv1.Heartbeat) error {
+	if last.Time.IsZero() || time.Since(last.Time.Time) < time.Duration(last.ValidSeconds)*time.Second {
+		return nil
+	}
+	err := h.histories.Append(ctx, history.Subject{Cluster: types.NamespacedName{Namespace: namespace}}, []edictv1.HistoryEntry{{
+		Time: metav1.NewMicroTime(last.Time.Time), Until: new(metav1.NowMicro()), Event: edictv1.HistoryHubStopped, Message: heartbeat.HubName(h.shard.Key()),
+	}})
+	if apierrors.IsForbidden(err) {
+		log.FromContext(ctx).Error(err, "cannot note in the history that the hub did not run")
+		return nil
+	}
+	return err
 }
 
 // served gives the cache's own objects. An empty namespace stands for all.

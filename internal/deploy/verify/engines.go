@@ -38,6 +38,7 @@ type policy struct {
 
 	at kube.Address
 	policyengine.Readiness
+	action string
 	// found is set if it was seen with the content that was last written, and missing if it surely is not there.
 	found, missing bool
 }
@@ -74,6 +75,7 @@ func (m *Memory) judgePolicies(ctx context.Context, in Input, kind problem.Kind,
 	for _, p := range policies {
 		m.look(ctx, in.Client, p)
 	}
+	proof.Policies = actionsOf(in, policies)
 	m.webhooks.test(ctx, in, policies)
 	proof.RetryAt = problem.Earlier(proof.RetryAt, m.webhooks.due)
 
@@ -151,7 +153,7 @@ func (m *Memory) look(ctx context.Context, c *cluster.Client, p *policy) {
 	// A watch that fails shows nothing.
 	_ = informer.Wait(ctx)
 	meta, shown := informer.Get(p.at.NamespacedName)
-	if time.Since(m.changedAt) <= uptake {
+	if p.action = meta.Action; time.Since(m.changedAt) <= uptake {
 		// A chart's object bears no mark of its content.
 		current := meta.Hash == cluster.Hash(p.entry.Digest) || p.entry.Digest == "" && time.Since(m.chartChangedAt) > uptake
 		if p.found = shown && current; p.found {
@@ -160,5 +162,6 @@ func (m *Memory) look(ctx context.Context, c *cluster.Client, p *policy) {
 	} else if p.found, p.Readiness = shown, meta.Readiness; !shown {
 		body, err := c.Conn(p.ID).Get(ctx, p.at)
 		p.found, p.missing, p.Readiness = body != nil, body == nil && err == nil, policyengine.Read(body)
+		p.action = policyengine.Action(body)
 	}
 }

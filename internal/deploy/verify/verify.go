@@ -61,6 +61,8 @@ type Proof struct {
 	Unconfirmed []string
 	Doubt       *problem.Problem
 	Warnings    []string
+	// Policies has the action of each policy and exception in the cluster.
+	Policies map[object.Key]string
 	// RetryAt is when it has to be found anew.
 	RetryAt time.Time
 }

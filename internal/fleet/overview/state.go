@@ -27,7 +27,7 @@ const (
 	Unconfirmed State = "Unconfirmed"
 	// Stale is a status that is about an earlier generation.
 	Stale State = "Stale"
-	// Warning waits for a person: drift that stays, or a withdrawal that is held.
+	// Warning waits for a person: drift that stays, a withdrawal that is held, or a rollback.
 	Warning     State = "Warning"
 	Unreachable State = "Unreachable"
 	Failed      State = "Failed"
@@ -79,7 +79,7 @@ func because(reason, message string) Verdict {
 		v.State = Queued
 	case edictv1.ReasonProvisioning, edictv1.ReasonRemoving:
 		v.State = Progressing
-	case edictv1.ReasonDrifted, edictv1.ReasonWithdrawalHeld:
+	case edictv1.ReasonDrifted, edictv1.ReasonWithdrawalHeld, edictv1.ReasonRolledBack, edictv1.ReasonBreakGlass:
 		v.State = Warning
 	case edictv1.ReasonUnreachable:
 		v.State = Unreachable

@@ -50,6 +50,8 @@ type Meta struct {
 	Release types.NamespacedName
 	// Readiness is known only from the watch of a policy kind.
 	Readiness policyengine.Readiness
+	// Action is that of a policy that was read whole.
+	Action string
 }
 
 // MetaOf reduces an object's metadata.
@@ -70,7 +72,7 @@ func MetaOf(o metav1.Object) Meta {
 		meta.Release = types.NamespacedName{Namespace: o.GetNamespace(), Name: labels["name"]}
 	}
 	if whole, ok := o.(*unstructured.Unstructured); ok {
-		meta.Readiness = policyengine.Read(whole.Object)
+		meta.Readiness, meta.Action = policyengine.Read(whole.Object), policyengine.Action(whole.Object)
 	}
 	meta.FromSveltos = meta.Owner == "" && annotations[configv1.HashAnnotation] != ""
 	content := meta.ResourceVersion

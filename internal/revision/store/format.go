@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"slices"
@@ -46,6 +47,7 @@ type storedObject struct {
 	Probe         string           `json:"probe,omitempty"`
 	Subresources  []string         `json:"subresources,omitempty"`
 	Excluded      []object.Pointer `json:"excluded,omitempty"`
+	Secret        []object.Pointer `json:"secret,omitempty"`
 	Local         bool             `json:"local,omitempty"`
 	Force         bool             `json:"force,omitempty"`
 	SkipNamespace bool             `json:"skipNamespace,omitempty"`
@@ -66,6 +68,7 @@ type storedRelease struct {
 	Version    string               `json:"version,omitempty"`
 	Archive    string               `json:"archive,omitempty"`
 	Values     map[string]any       `json:"values,omitempty"`
+	Secret     []object.Pointer     `json:"secret,omitempty"`
 	Options    configv1.HelmOptions `json:"options,omitzero"`
 	Sensitive  bool                 `json:"sensitive,omitempty"`
 	Generated  bool                 `json:"generated,omitempty"`
@@ -76,6 +79,7 @@ type storedEdits struct {
 	Exclusions       []storedExclusion            `json:"exclusions,omitempty"`
 	Extras           map[string]map[string]string `json:"extras,omitempty"`
 	ExclusionsDigest string                       `json:"exclusionsDigest,omitempty"`
+	Audit            bool                         `json:"audit,omitempty"`
 }
 
 type storedPatch struct {
@@ -97,7 +101,7 @@ func encode(r *revision.Revision, chartName func(*revision.Release) string) (lin
 		}
 	}
 	if r.Edits.Loaded {
-		edits := &storedEdits{Extras: r.Edits.Extras, ExclusionsDigest: r.Edits.ExclusionsDigest}
+		edits := &storedEdits{Extras: r.Edits.Extras, ExclusionsDigest: r.Edits.ExclusionsDigest, Audit: r.Edits.Audit}
 		for _, p := range r.Edits.Patches {
 			edits.Patches = append(edits.Patches, storedPatch{p.Spec, p.Where, p.Sensitive})
 		}
@@ -110,7 +114,7 @@ func encode(r *revision.Revision, chartName func(*revision.Release) string) (lin
 		add(part{Object: &storedObject{
 			APIVersion: o.Key.WithVersion(o.Version).GroupVersion().String(), Kind: o.Key.Kind, Namespace: o.Key.Namespace, Name: o.Key.Name,
 			Digest: o.Digest, Source: [5]string{o.Origin.Kind, o.Origin.Namespace, o.Origin.Name, o.Origin.Build, o.Origin.Key},
-			Reference: o.Reference, Tier: o.Tier, Probe: o.Probe, Subresources: o.Subresources, Excluded: o.Excluded,
+			Reference: o.Reference, Tier: o.Tier, Probe: o.Probe, Subresources: o.Subresources, Excluded: o.Excluded, Secret: o.Secret,
 			Local: o.Local, Force: o.Force, SkipNamespace: o.SkipNamespace, IgnoreDrift: o.IgnoreDrift,
 			Kustomized: o.Kustomized, Sensitive: o.Sensitive, Generated: o.Generated,
 		}}, o.JSON)
@@ -121,11 +125,11 @@ func encode(r *revision.Revision, chartName func(*revision.Release) string) (lin
 		}
 		stored := &storedRelease{
 			Namespace: release.Namespace, Name: release.Name, Digest: release.Digest, Absent: release.Absent, Chart: release.Chart.ChartName,
-			Version: release.Version, Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated,
+			Version: release.Version, Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated, Secret: release.Secret,
 		}
 		if address, err := url.Parse(release.Chart.RepositoryURL); err == nil && !release.Absent {
 			address.User = nil
-			stored.Repository, stored.Archive = address.String(), chartName(release)
+			stored.Repository, stored.Archive = address.String(), cmp.Or(release.Archive, chartName(release))
 			charts = append(charts, stored.Archive)
 		}
 		add(part{Release: stored}, "")
@@ -145,16 +149,18 @@ func decode(lines []line) (r *revision.Revision, charts []string, err error) {
 		case p.Object != nil && p.Object.Probe != "":
 			r.Probes = append(r.Probes, p.Object.decode(l.body))
 		case p.Object != nil:
-			r.Objects = append(r.Objects, p.Object.decode(l.body))
+			if r.Objects = append(r.Objects, p.Object.decode(l.body)); !slices.Contains(r.References, p.Object.Reference) {
+				r.References = append(r.References, p.Object.Reference)
+			}
 		case p.Edits != nil:
 			if r.Edits, err = p.Edits.decode(); err != nil {
 				return nil, nil, err
 			}
 		case release != nil:
 			r.Releases = append(r.Releases, &revision.Release{
-				Namespace: release.Namespace, Name: release.Name, Digest: release.Digest, Absent: release.Absent, Version: release.Version, Archive: release.Archive,
+				Namespace: release.Namespace, Name: release.Name, Inputs: release.Digest, Digest: release.Digest, Absent: release.Absent, Version: release.Version, Archive: release.Archive,
 				Chart:  helm.Source{RepositoryURL: release.Repository, ChartName: release.Chart, Version: release.Version},
-				Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated,
+				Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated, Secret: release.Secret,
 			})
 			if release.Archive != "" {
 				charts = append(charts, release.Archive)
@@ -175,14 +181,14 @@ func (o *storedObject) decode(body string) *revision.Object {
 	return &revision.Object{
 		Key: object.Key{GroupKind: kind.GroupKind(), Namespace: o.Namespace, Name: o.Name}, Version: kind.Version, JSON: body, Digest: o.Digest,
 		Origin:    revision.Origin{Kind: o.Source[0], Namespace: o.Source[1], Name: o.Source[2], Build: o.Source[3], Key: o.Source[4]},
-		Reference: o.Reference, Tier: o.Tier, Probe: o.Probe, Subresources: o.Subresources, Excluded: o.Excluded,
+		Reference: o.Reference, Tier: o.Tier, Probe: o.Probe, Subresources: o.Subresources, Excluded: o.Excluded, Secret: o.Secret,
 		Local: o.Local, Force: o.Force, SkipNamespace: o.SkipNamespace, IgnoreDrift: o.IgnoreDrift,
 		Kustomized: o.Kustomized, Sensitive: o.Sensitive, Generated: o.Generated,
 	}
 }
 
 func (e *storedEdits) decode() (revision.Edits, error) {
-	edits := revision.Edits{Extras: e.Extras, ExclusionsDigest: e.ExclusionsDigest, Loaded: true}
+	edits := revision.Edits{Extras: e.Extras, ExclusionsDigest: e.ExclusionsDigest, Loaded: true, Audit: e.Audit}
 	for _, p := range e.Patches {
 		parsed, err := patch.Parse(p.Patch.Patch, (*patch.Target)(p.Target))
 		if err != nil {

@@ -73,7 +73,9 @@ func (s *Store) signingKey(ctx context.Context) ([]byte, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
 		secret, err := s.conn.Get(ctx, s.at(keyName))
-		if secret == nil && err == nil {
+		if secret == nil && err == nil && s.readOnly {
+			err = ErrLost
+		} else if secret == nil && err == nil {
 			if err = s.create(ctx, keyName, "key", nil, []byte(rand.Text())); err == nil || apierrors.IsAlreadyExists(err) {
 				secret, err = s.conn.Get(ctx, s.at(keyName))
 			}
@@ -136,7 +138,7 @@ func (s *Store) read(ctx context.Context, name string) ([]byte, error) {
 			return nil, cmp.Or(err, ErrLost)
 		}
 		annotations := object.Wrap(secret).GetAnnotations()
-		if annotations[unusedAnnotation] != "" {
+		if annotations[unusedAnnotation] != "" && !s.readOnly {
 			if err := s.markUnused(ctx, at.Name, nil); err != nil {
 				return nil, err
 			}

@@ -31,6 +31,7 @@ type Store struct {
 	namespace string
 	key       *cache.Loader[string, []byte]
 	ownKey    []byte
+	readOnly  bool
 	checked   *cache.Loader[string, struct{}]
 	cached    *cache.Cache[string, *Stored]
 }
@@ -43,6 +44,13 @@ func New(conn *kube.Connection, namespace string) *Store {
 	}
 }
 
+// NewReader makes a store that writes nothing, not even the marks of use. It needs only the right to get its Secrets.
+func NewReader(conn *kube.Connection, namespace string) *Store {
+	s := New(conn.ReadOnly(), namespace)
+	s.readOnly = true
+	return s
+}
+
 // Stored is a Revision in the form in which it is stored.
 type Stored struct {
 	// Name signs the content alone, so clusters with the same content share one.
@@ -52,7 +60,18 @@ type Stored struct {
 	// charts name the archives of its releases.
 	charts []string
 	// base names the whole Revision that a next one can be written as a delta of.
-	base atomic.Pointer[string]
+	base    atomic.Pointer[string]
+	decoded atomic.Pointer[revision.Revision]
+}
+
+// Detached gives the Revision as it would be read back, with stored charts in place of their repositories.
+func (s *Stored) Detached() (*revision.Revision, error) {
+	if known := s.decoded.Load(); known != nil {
+		return known, nil
+	}
+	r, _, err := decode(s.lines)
+	s.decoded.Store(r)
+	return r, err
 }
 
 // Prepare names a Revision, and has Get give it from now on. It stores nothing.

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/kube/object"
+)
+
+func approveCommand() *cobra.Command {
+	var o interveneFlags
+	command := &cobra.Command{
+		Use:     "approve PROFILE ID --reason TEXT",
+		Short:   "Let a held deletion or a promotion go ahead",
+		Long:    "Approve what the status of a profile or a promotion names by its identifier, and record who did so and why.",
+		Example: "  edict approve policies 3f9c0a71be --reason 'these policies are retired'",
+		Args:    cobra.ExactArgs(2),
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		p, err := o.place(command.Context(), args[0], true)
+		if err != nil {
+			return err
+		}
+		var requests []request
+		for _, t := range p.chosen {
+			if mentions(t.Summary.Status.Conditions, args[1]) {
+				requests = append(requests, request{Timeline: t})
+			}
+		}
+		if len(requests) == 0 {
+			return fmt.Errorf("nothing of %s waits for the approval %q; edict status shows what does", object.ProfileTitle(p.profile), args[1])
+		}
+		return o.carryOut(command, p, edictv1.InterventionSpec{Action: edictv1.InterventionApprove, Approves: args[1]}, requests, atRest()...)
+	}
+	o.bind(command)
+	return command
+}
+
+// mentions only guards against a slip of the hand. The hub decides what an identifier approves.
+func mentions(conditions []metav1.Condition, id string) bool {
+	const shortest = 8
+	return len(id) >= shortest && slices.ContainsFunc(conditions, func(c metav1.Condition) bool {
+		return slices.Contains(strings.FieldsFunc(c.Message, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), id)
+	})
+}
