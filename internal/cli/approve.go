@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
 )
@@ -27,9 +26,20 @@ func approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var requests []request
+		var (
+			requests   []request
+			promotions configv1.ClusterPromotionList
+		)
+		if p.chosen[0].Summary.Labels[configv1.PromotionLabel] != "" {
+			if err := p.List(command.Context(), &promotions); err != nil {
+				return err
+			}
+		}
+		promoted := slices.ContainsFunc(promotions.Items, func(one configv1.ClusterPromotion) bool {
+			return strings.HasPrefix(p.profile, one.Name+"-") && mentions(object.JSON(one.Status), args[1])
+		})
 		for _, t := range p.chosen {
-			if mentions(t.Summary.Status.Conditions, args[1]) {
+			if promoted || mentions(object.JSON(t.Summary.Status.Conditions), args[1]) {
 				requests = append(requests, request{Timeline: t})
 			}
 		}
@@ -43,9 +53,6 @@ func approveCommand() *cobra.Command {
 }
 
 // mentions only guards against a slip of the hand. The hub decides what an identifier approves.
-func mentions(conditions []metav1.Condition, id string) bool {
-	const shortest = 8
-	return len(id) >= shortest && slices.ContainsFunc(conditions, func(c metav1.Condition) bool {
-		return slices.Contains(strings.FieldsFunc(c.Message, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), id)
-	})
+func mentions(status, id string) bool {
+	return len(id) == len("3f9c0a71be") && strings.Contains(status, id)
 }

@@ -54,9 +54,12 @@ func Compare(old, next *Revision, secrets bool) (differences []Difference) {
 }
 
 // Revises tells whether rendered, a later content than undone, has changed anything that going back to restored has undone.
-// If that was nothing, any change counts.
+// If that was nothing, any change counts. A Secret's rotation is no change, unless secrets were restored and nothing else.
 func Revises(rendered, undone, restored *Revision, secrets bool) bool {
-	taken := Compare(undone, restored, secrets)
+	taken := Compare(undone, restored, false)
+	if secrets = secrets && len(taken) == 0; secrets {
+		taken = Compare(undone, restored, true)
+	}
 	return slices.ContainsFunc(Compare(undone, rendered, secrets), func(change Difference) bool {
 		return len(taken) == 0 || slices.ContainsFunc(taken, func(d Difference) bool { return d.ID == change.ID })
 	})

@@ -10,16 +10,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
-	"github.com/edict/edict/internal/history"
+	histories "github.com/edict/edict/internal/history"
 )
 
 func TestTheHistoryKeeps400Days(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	var (
-		archive = history.Archive{Client: w.hub.Client, Live: client.NewNamespacedClient(w.hub.Client, w.ns)}
-		subject = history.Subject{Profile: w.ns + "-p", Cluster: types.NamespacedName{Namespace: w.ns, Name: "gone"}}
-		j       = history.Journal{Journal: &edictv1.Journal{}}
+		archive = histories.Archive{Client: w.hub.Client, Live: client.NewNamespacedClient(w.hub.Client, w.ns)}
+		subject = histories.Subject{Profile: w.ns + "-p", Cluster: types.NamespacedName{Namespace: w.ns, Name: "gone"}}
+		j       = histories.Journal{Journal: &edictv1.Journal{}}
 		before  map[string]string
 	)
 	// A change every 20 days, of which the first switches one policy and the others a second.
@@ -34,8 +34,8 @@ func TestTheHistoryKeeps400Days(t *testing.T) {
 		}
 		before, j.Entries = now, nil
 	}
-	kept, err := archive.Trim(t.Context(), []history.Subject{subject}, time.Now())
-	if w.must(err); len(kept) != history.KeptBodies || kept[len(kept)-1] != "day20" {
+	kept, err := archive.Trim(t.Context(), []histories.Subject{subject}, time.Now())
+	if w.must(err); len(kept) != histories.KeptBodies || kept[len(kept)-1] != "day20" {
 		t.Errorf("the bodies of %v are kept", kept)
 	}
 	w.edict(0, "history --cluster $NS/gone --at 400d", "Revision day400", "(content collected)", "Enforce   ClusterPolicy   old", "Audit     ClusterPolicy   day400")

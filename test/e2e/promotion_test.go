@@ -60,8 +60,7 @@ func (p promoted) awaitApproval(earlier string) (id string) {
 
 func (p promoted) approve(id string) {
 	p.w.Helper()
-	p.w.hub.apply(fmt.Sprintf(`{apiVersion: edict.dev/v1alpha1, kind: Intervention, metadata: {name: approve-%[1]s, namespace: $NS},
-spec: {action: Approve, profile: $NS-staging, approves: %[1]q, clusters: [{name: s}], user: %[2]q, reason: looks good, time: "2026-01-01T00:00:00.000000Z"}}`, id, p.w.whoAmI()))
+	p.w.edict(0, "approve $NS-staging "+id+" --reason looks-good --wait 0")
 }
 
 func (w *world) whoAmI() string {
@@ -104,7 +103,7 @@ func TestPromotionApprovals(t *testing.T) {
 	p.approve(id)
 	p.await(edictv1.ReasonProvisioned, id)
 	prod.expect(configMap("a"), "/data/v", "1")
-	w.must(w.contains(w.hub.get(p.ref(), "/status/stages/0/currentStatusDescription"), "approved by "+w.whoAmI()+": looks good"))
+	w.must(w.contains(w.hub.get(p.ref(), "/status/stages/0/currentStatusDescription"), "approved by "+w.whoAmI()+": looks-good"))
 
 	// A new commit goes stage by stage, drift is repaired meanwhile, and a commit that changes nothing keeps the identifier.
 	git.commit("2", "a.yaml", cm("a", "2"))

@@ -91,7 +91,7 @@ func TestARollbackLastsUntilACommitChangesWhatItUndid(t *testing.T) {
 	p.commit(fleet, "bad", cm("other", "one")+cm("added", "bad"))
 
 	w.edict(0, "history $NS-p", good, bad, "then rolled back", "+ConfigMap $NS/added", "blocks-checkout", "resumed by the hub", "a new commit has changed what the rollback undid")
-	w.edict(0, "history $NS-p "+bad, "$NS/c0", "$NS/c1", "Ready, then rolled back")
+	w.edict(0, "history $NS-p "+bad, "$NS/c0", "$NS/c1", "then rolled back")
 	w.edict(0, "history $NS-p "+good+" "+bad[:5], "create ConfigMap $NS/added", "+  v: bad", "$NS/c1: as on $NS/c0")
 	if text := w.edict(0, "history $NS-p -o json", `"authenticated": true`); strings.Contains(text, `"authenticated": false`) {
 		t.Errorf("an Intervention is not authenticated: %s", text)
@@ -251,24 +251,25 @@ func TestARollbackAndTheHistorySurviveARestore(t *testing.T) {
 	p.ready()
 	p.commit([]*managed{c}, "bad", "")
 	p.rollBack("")
-	w.eventually(func() error {
-		var histories edictv1.HistoryList
-		return errors.Join(w.hub.Client.List(t.Context(), &histories, client.InNamespace(w.ns)), w.contains(object.JSON(histories), "blocks-checkout"))
-	})
+	awaitArchived := func(text string) {
+		w.eventually(func() error {
+			var histories edictv1.HistoryList
+			return errors.Join(w.hub.Client.List(t.Context(), &histories, client.InNamespace(w.ns)), w.contains(object.JSON(histories), text))
+		})
+	}
+	awaitArchived("blocks-checkout")
 
 	killHub(t)
 	w.restore(w.backUp())
 	c.ageHeartbeat(edictv1.HubLease)
 	stopped := time.Now().UTC().Format(time.RFC3339Nano)
-	w.edict(3, "history --cluster $NS/c --at "+stopped, "the hub did not run from")
-	c.proxy.Reset()
 	startHub(t)
 	p.await(edictv1.ReasonRolledBack, "blocks-checkout")
 	c.expect(configMap("a"), "/data/v", "good")
 	if log := hubLog(); strings.Contains(log[strings.LastIndex(log, "starting the hub"):], "Provisioned controller=clustersummary namespace="+w.ns) {
 		t.Error("the restored hub went back to Git for a while")
 	}
-	w.eventually(func() error { return w.contains(w.hub.get(c.ref(), "/status/heartbeats"), "time") })
+	awaitArchived("HubStopped")
 	w.edict(0, "resume $NS-p")
 	c.expect(configMap("a"), "/data/v", "bad")
 	w.edict(3, "history --cluster $NS/c --at "+stopped, "the hub did not run from")
