@@ -132,6 +132,13 @@ func TestPromotionApprovals(t *testing.T) {
 	p.await(configv1.ReasonAwaitingApproval, "was for earlier content")
 	p.expectHeld("prod", prod, "4")
 
+	// A rollback waits for no promotion, and a rolled-back stage does not pass.
+	w.edict(0, "rollback $NS-staging -n $NS --reason harm --yes")
+	p.await(edictv1.ReasonRolledBack, "stage staging")
+	staging.expect(configMap("a"), "/data/v", "4")
+	w.edict(0, "resume $NS-staging -n $NS --reason mended")
+	p.awaitApproval(id)
+
 	// Taking the change back needs no approval.
 	git.commit("6", "a.yaml", cm("a", "4"))
 	p.await(edictv1.ReasonProvisioned, id)
