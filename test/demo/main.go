@@ -32,6 +32,9 @@ func steps() []step {
 		{"Route alerts to a webhook", (*demo).routeAlerts, check},
 		{"Put back a hand edit", (*demo).checkDrift, check},
 		{"Receive the alert", (*demo).checkAlert, check},
+		{"Stop a bad policy at the first cluster", (*demo).checkStop, check},
+		{"See what a bad policy refuses", (*demo).checkDenials, check},
+		{"Roll it back, and read the history", (*demo).checkRollback, check},
 		{"Label a cluster by what it runs, and let a policy follow", (*demo).checkClassifier, check},
 	}
 }

@@ -34,7 +34,7 @@ func (d *demo) checkDryRun(ctx context.Context) error {
 	if err := d.waitForCondition(ctx, kyvernoProfile, edictv1.ConditionPreviewed); err != nil {
 		return err
 	}
-	if err := d.editPolicy(ctx, labelBefore, labelAfter); err != nil {
+	if err := d.editPolicy(ctx, editedPolicy, labelBefore, labelAfter); err != nil {
 		return err
 	}
 	for _, want := range []struct{ object, text string }{{admissionController().Name, "replicas: 5"}, {editedPolicy, "cost-centre"}} {
@@ -48,7 +48,7 @@ func (d *demo) checkDryRun(ctx context.Context) error {
 		d.out.quote(report.Message)
 	}
 
-	if err := d.editPolicy(ctx, labelAfter, labelBefore); err != nil {
+	if err := d.editPolicy(ctx, editedPolicy, labelAfter, labelBefore); err != nil {
 		return err
 	}
 	if _, err := d.waitForReport(ctx, d.prod(), editedPolicy, func(r configv1.ResourceReport) bool { return r.Action == configv1.ActionNone }); err != nil {
@@ -76,9 +76,9 @@ func (d *demo) editProfile(ctx context.Context, mode configv1.SyncMode, from, to
 	})
 }
 
-func (d *demo) editPolicy(ctx context.Context, from, to string) error {
+func (d *demo) editPolicy(ctx context.Context, name, from, to string) error {
 	var source corev1.ConfigMap
-	return d.edit(ctx, client.ObjectKey{Namespace: sourceNamespace, Name: editedPolicy}, &source, func() {
+	return d.edit(ctx, client.ObjectKey{Namespace: sourceNamespace, Name: name}, &source, func() {
 		source.Data["policy.yaml"] = strings.Replace(source.Data["policy.yaml"], from, to, 1)
 	})
 }

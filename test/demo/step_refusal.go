@@ -22,7 +22,7 @@ func (d *demo) checkRefusal(ctx context.Context) error {
 	// An API server takes a moment to load a new policy; dry runs show when it has.
 	for _, m := range []member{d.dev(), d.prod()} {
 		err := sandbox.Eventually(ctx, func() error {
-			warning, err := m.deploy(ctx, badImage, client.DryRunAll)
+			warning, err := m.deploy(ctx, "shop", badImage, client.DryRunAll)
 			if !strings.Contains(fmt.Sprint(warning, err), nativePolicy) {
 				return errors.Join(fmt.Errorf("%s does not object to %s", m.name, badImage), err)
 			}
@@ -33,19 +33,19 @@ func (d *demo) checkRefusal(ctx context.Context) error {
 		}
 	}
 
-	_, refusal := d.prod().deploy(ctx, badImage)
+	_, refusal := d.prod().deploy(ctx, "shop", badImage)
 	if refusal == nil || !strings.Contains(refusal.Error(), nativePolicy) {
 		return errors.Join(fmt.Errorf("%s did not refuse %s by policy", d.prod().name, badImage), refusal)
 	}
 	d.out.ok("%s refuses %s", d.prod().name, badImage)
 	d.out.quote(refusal.Error())
 
-	if _, err := d.prod().deploy(ctx, goodImage); err != nil {
+	if _, err := d.prod().deploy(ctx, "shop", goodImage); err != nil {
 		return fmt.Errorf("%s refused %s: %w", d.prod().name, goodImage, err)
 	}
 	d.out.ok("%s accepts %s", d.prod().name, goodImage)
 
-	warning, err := d.dev().deploy(ctx, badImage)
+	warning, err := d.dev().deploy(ctx, "shop", badImage)
 	if err != nil || !strings.Contains(warning, nativePolicy) {
 		return errors.Join(fmt.Errorf("%s did not accept %s with a warning", d.dev().name, badImage), err)
 	}
@@ -55,7 +55,7 @@ func (d *demo) checkRefusal(ctx context.Context) error {
 }
 
 // deploy creates a Deployment as an application team would, and returns the server's warnings.
-func (m member) deploy(ctx context.Context, image string, opts ...client.CreateOption) (string, error) {
+func (m member) deploy(ctx context.Context, name, image string, opts ...client.CreateOption) (string, error) {
 	var warnings strings.Builder
 	config := rest.CopyConfig(m.Config)
 	config.WarningHandler, config.WarningHandlerWithContext = rest.NewWarningWriter(&warnings, rest.WarningWriterOptions{}), nil
@@ -65,7 +65,7 @@ func (m member) deploy(ctx context.Context, image string, opts ...client.CreateO
 	}
 	labels := map[string]string{"app.kubernetes.io/name": "shop", "team": "storefront"}
 	err = team.Create(ctx, &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "shop"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{
