@@ -1508,6 +1508,58 @@ spec:
             description: ClusterSummaryStatus is what has been deployed, and what
               stands in the way.
             properties:
+              awaited:
+                description: Awaited has the policies that edict.dev/enforce-when-clean
+                  keeps in Audit.
+                items:
+                  description: AwaitedPolicy is a policy that is to enforce once the
+                    cluster's reports have been clean for long enough.
+                  properties:
+                    changedAt:
+                      format: date-time
+                      type: string
+                    cleanSince:
+                      description: CleanSince is moved on by any time without evidence.
+                        SeenAt is when the reports were last noted to be clean.
+                      format: date-time
+                      type: string
+                    content:
+                      description: Content is a digest of the wanted policy, and the
+                        identifier that approves it.
+                      type: string
+                    group:
+                      type: string
+                    inPlace:
+                      description: InPlace is set once that content is deployed in
+                        Audit.
+                      type: boolean
+                    kind:
+                      type: string
+                    message:
+                      description: Message says what it waits for.
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    seenAt:
+                      format: date-time
+                      type: string
+                    version:
+                      description: Version is the live policy's UID and generation,
+                        and ChangedAt is when that last changed. Older results do
+                        not count.
+                      type: string
+                    workloads:
+                      description: Workloads are the first ten that violate it.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current

@@ -117,6 +117,7 @@ spec:
                   - WithdrawalHeld
                   - Intervention
                   - Denials
+                  - Expiry
                   type: string
                 type: array
               notifications:

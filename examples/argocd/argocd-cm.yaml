@@ -9,7 +9,7 @@ data:
       Failed = "Degraded", Unreachable = "Degraded", Drifted = "Degraded",
       NotEnforced = "Degraded", BlocksTooMuch = "Degraded", RolledBack = "Degraded", BreakGlass = "Degraded",
       Paused = "Suspended", DryRun = "Suspended", NoClusters = "Suspended",
-      Delayed = "Suspended", AwaitingApproval = "Suspended", WindowClosed = "Suspended",
+      Delayed = "Suspended", AwaitingApproval = "Suspended", WindowClosed = "Suspended", AwaitingClean = "Suspended",
     }
 
     local status = obj.status or {}

@@ -1,19 +1,28 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- manifests/namespace.yaml
-- manifests/policies-cel/non-root.yaml
-- manifests/policies-cel/remove-cpu-limits.yaml
-- manifests/policies-cel/workload-rules.yaml
-- manifests/policies/allowed-registry.yaml
-- manifests/policies/default-deny.yaml
-- manifests/policies/exceptions.yaml
-- manifests/policies/no-cpu-limits.yaml
-- manifests/policies/no-latest-tag-native.yaml
-- manifests/policies/no-latest-tag.yaml
-- manifests/policies/non-root.yaml
-- manifests/policies/required-labels.yaml
-- manifests/policies/signed-images.yaml
-- manifests/profiles/kyverno-cel.yaml
-- manifests/profiles/kyverno.yaml
-- manifests/profiles/native-admission.yaml
+- namespace.yaml
+- profiles/kyverno.yaml
+- profiles/native-admission.yaml
+generatorOptions:
+  # The profiles name these ConfigMaps.
+  disableNameSuffixHash: true
+configMapGenerator:
+- name: policies
+  namespace: fleet-policies
+  files:
+  - policies/allowed-registry.yaml
+  - policies/default-deny.yaml
+  - policies/exceptions.yaml
+  - policies/no-cpu-limits.yaml
+  - policies/no-latest-tag.yaml
+  - policies/non-root.yaml
+  - policies/required-labels.yaml
+- name: signed-images
+  namespace: fleet-policies
+  files:
+  - policies/signed-images.yaml
+- name: native-admission
+  namespace: fleet-policies
+  files:
+  - policies/no-latest-tag-native.yaml

@@ -16,7 +16,7 @@ func approveCommand() *cobra.Command {
 	var o interveneFlags
 	command := &cobra.Command{
 		Use:     "approve PROFILE ID --reason TEXT",
-		Short:   "Let a held deletion or a promotion go ahead",
+		Short:   "Let a held deletion, a promotion or a change to Enforce go ahead",
 		Long:    "Approve what the status of a profile or a promotion names by its identifier, and record who did so and why.",
 		Example: "  edict approve policies 3f9c0a71be --reason 'these policies are retired'",
 		Args:    cobra.ExactArgs(2),
@@ -39,7 +39,7 @@ func approveCommand() *cobra.Command {
 			return strings.HasPrefix(p.profile, one.Name+"-") && mentions(object.JSON(one.Status), args[1])
 		})
 		for _, t := range p.chosen {
-			if promoted || mentions(object.JSON(t.Summary.Status.Conditions), args[1]) {
+			if promoted || mentions(object.JSON(t.Summary.Status.Conditions)+object.JSON(t.Summary.Status.Awaited), args[1]) {
 				requests = append(requests, request{Timeline: t})
 			}
 		}

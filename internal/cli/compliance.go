@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
@@ -57,8 +56,8 @@ func complianceCommand() *cobra.Command {
 
 func (o *complianceOptions) run(command *cobra.Command, policies []string) error {
 	ctx := command.Context()
-	if command.Flags().Changed("by-label") && validation.IsQualifiedName(o.byLabel) != nil {
-		return usageErrorf("--by-label is %q; give the key of a namespace label, such as team or example.com/owner", o.byLabel)
+	if err := checkByLabel(command, o.byLabel); err != nil {
+		return err
 	}
 	hub, err := o.connect(ctx, &edictv1.ComplianceReport{})
 	if err != nil {

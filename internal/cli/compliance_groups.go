@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/policyengine/compliance"
@@ -83,4 +86,11 @@ func (v complianceView) groups(key string, groups []*labelGroup) {
 			}
 		}
 	}
+}
+
+func checkByLabel(command *cobra.Command, key string) error {
+	if command.Flags().Changed("by-label") && validation.IsQualifiedName(key) != nil {
+		return usageErrorf("--by-label is %q; give the key of a namespace label, such as team or example.com/owner", key)
+	}
+	return nil
 }

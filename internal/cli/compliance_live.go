@@ -10,7 +10,6 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube"
-	"github.com/edict/edict/internal/onboard"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/policyengine/compliance/live"
 )
@@ -40,14 +39,9 @@ func auditLive(ctx context.Context, hub client.Reader, picked []libv1.SveltosClu
 }
 
 func sumLive(ctx context.Context, hub client.Reader, registration *libv1.SveltosCluster) (none edictv1.ComplianceSummary, _ error) {
-	config, err := onboard.StoredConfig(ctx, hub, registration)
-	if err != nil {
-		return none, err
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// Like the hub's own, this connection needs no probes.
-	conn, err := kube.ConnectHub(ctx, config)
+	conn, err := connectTo(ctx, hub, registration)
 	if err != nil {
 		return none, err
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/overview"
+	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/terminal"
 )
 
@@ -37,17 +37,9 @@ func (s *spanFlag) String() string { return strings.TrimPrefix(time.Duration(*s)
 func (s *spanFlag) Type() string { return "duration" }
 
 func (s *spanFlag) Set(text string) error {
-	span, err := time.ParseDuration(text)
-	if days, inDays := strings.CutSuffix(text, "d"); inDays {
-		var count uint64
-		count, err = strconv.ParseUint(days, 10, 16)
-		span = time.Duration(count) * 24 * time.Hour
-	}
-	if err != nil || span < 0 {
-		return errors.New("write a span such as 90m, 24h or 7d")
-	}
+	span, err := selection.Span(text)
 	*s = spanFlag(span)
-	return nil
+	return err
 }
 
 type driftHistory struct {

@@ -20,6 +20,7 @@ func planCommand() *cobra.Command {
 		options     preview.PlanOptions
 		prune, full bool
 		selector    string
+		judging     impactFlags
 	)
 	command := &cobra.Command{
 		Use:   "plan -f PATH",
@@ -28,6 +29,7 @@ func planCommand() *cobra.Command {
 			"The exit code is 0 for no changes, 3 for changes, and 1 if the plan is incomplete or the hub would meet an error.",
 		Example: `  edict plan -f fleet/
   edict plan -f fleet/ --prune -o markdown > plan.md
+  edict plan -f fleet/ --impact --by-label team --fail-on-refusal
   edict plan -f fleet/ --source flux-system/policies=.`,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if selector != "" && !prune {
@@ -36,6 +38,9 @@ func planCommand() *cobra.Command {
 				if options.Prune, err = labels.Parse(selector); err != nil {
 					return usageErrorf("--selector: %v", err)
 				}
+			}
+			if options.Impact, err = judging.options(command); err != nil {
+				return err
 			}
 			hub, err := connection.connect(command.Context())
 			if err != nil {
@@ -52,6 +57,7 @@ func planCommand() *cobra.Command {
 			if progress.Stop(); err != nil {
 				return err
 			}
+			judging.group(plan.Impact)
 			if plan.Full = full; output.Format == terminal.FormatMarkdown {
 				_, err = io.WriteString(command.OutOrStdout(), plan.Markdown())
 			} else {
@@ -65,6 +71,8 @@ func planCommand() *cobra.Command {
 				return err
 			case len(plan.Errors) > 0:
 				return errors.New(terminal.Count(len(plan.Errors), "error"))
+			case judging.check(plan.Impact) != nil:
+				return judging.check(plan.Impact)
 			case !plan.Empty():
 				return errFound
 			}
@@ -73,6 +81,7 @@ func planCommand() *cobra.Command {
 	}
 	connection.bind(command)
 	files.bind(command)
+	judging.bind(command)
 	output.bind(command, terminal.FormatMarkdown)
 	flags := command.Flags()
 	flags.BoolVar(&full, "full", false, "show the whole diff of each CRD, beside its versions and fields")

@@ -13,7 +13,7 @@ import (
 
 // atRest are the states in which a cluster has simply done as it was told.
 func atRest() []string {
-	return []string{edictv1.ReasonProvisioned, edictv1.ReasonUnconfirmed, edictv1.ReasonQueued, edictv1.ReasonRolledBack, edictv1.ReasonBreakGlass, edictv1.StateWithdrawn}
+	return []string{edictv1.ReasonProvisioned, edictv1.ReasonUnconfirmed, edictv1.ReasonQueued, edictv1.ReasonAwaitingClean, edictv1.ReasonRolledBack, edictv1.ReasonBreakGlass, edictv1.StateWithdrawn}
 }
 
 func resumeCommand() *cobra.Command {

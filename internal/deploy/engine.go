@@ -101,6 +101,8 @@ type State struct {
 	unstored error
 	// traces are by the digest of their release.
 	traces map[string]*trace
+	// enforcing has the policies that refuse of each chart that is not in place, by the digest of its release.
+	enforcing map[string][]map[string]any
 	// marked has since when each exception that bears the hub's marks has been in no inventory.
 	marked map[object.ID]time.Time
 }
@@ -146,6 +148,11 @@ func (s *State) schedule(p *plan.Plan, live plan.Live, result *execute.Result) {
 	}
 	if slices.ContainsFunc(p.Objects, func(step *plan.Step) bool { return step.Seen.Landed }) {
 		result.RetryBy(time.Now())
+	}
+	for _, entry := range plan.Entries(&result.Inventory) {
+		if at := plan.Expiry(entry); at.After(p.Now) {
+			result.RetryBy(at)
+		}
 	}
 	result.RetryBy(live.RetryAt)
 }

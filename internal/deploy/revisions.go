@@ -35,6 +35,7 @@ func (e *Engine) join(ctx context.Context, c *cluster.Client, request Request, r
 	if err != nil {
 		warnOfStore(result, "read", err)
 	}
+	request.Now = time.Now()
 	wanted := keepGenerated(ctx, c, request.Wanted, applied, &request.Inventory)
 	return plan.Join(wanted, request.Inventory, applied, c.Scope(ctx), request.Options), used
 }

@@ -42,7 +42,7 @@ func (s *standing) wishes(ctx context.Context, c *cluster.Client, live plan.Live
 	}
 	for _, profile := range slices.Sorted(maps.Keys(profiles)) {
 		wanted := s.engine.Resolve(ctx, profiles[profile])
-		wishes.Add(profile, wanted)
+		wishes.Add(profile, wanted, time.Now())
 		unknown := wanted.Unknown()
 		if profile != s.content.Owner.Profile {
 			unknown.Add(wanted.Doubts...)

@@ -3,8 +3,6 @@ package policyengine
 import (
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // What a policy or an exception does to a request that it matches.
@@ -22,7 +20,7 @@ const (
 
 // Action is empty for an object that is neither a policy nor an exception.
 func Action(body map[string]any) string {
-	kind := (&unstructured.Unstructured{Object: body}).GroupVersionKind().GroupKind()
+	kind := kindOf(body)
 	spec, _ := body["spec"].(map[string]any)
 	var refuses []bool
 	switch _, role := Of(kind); {
@@ -91,13 +89,13 @@ func tables(list any) (found []map[string]any) {
 // Audit changes a policy in place, so that it reports what it would refuse. It tells whether there was anything to change.
 func Audit(body map[string]any) bool {
 	spec, _ := body["spec"].(map[string]any)
-	if action := Action(body); action != Enforces && action != EnforcesInPart {
+	if !Refuses(body) {
 		return false
 	} else if spec == nil {
 		spec = map[string]any{}
 		body["spec"] = spec
 	}
-	switch (&unstructured.Unstructured{Object: body}).GroupVersionKind().Group {
+	switch kindOf(body).Group {
 	case legacyGroup:
 		spec["validationFailureAction"] = "Audit"
 		delete(spec, "validationFailureActionOverrides")

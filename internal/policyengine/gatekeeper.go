@@ -134,7 +134,12 @@ var (
 
 func (gatekeeper) refusal(text string) (r Refusal) {
 	for _, found := range violation.FindAllStringSubmatch(text, -1) {
-		r.add(found[1], regoError.MatchString(found[2]) || celError.MatchString(found[2]))
+		r.add(found[1], IsEvaluationError(found[2]))
 	}
 	return r
+}
+
+// IsEvaluationError tells a constraint that failed from one that was violated, by the message.
+func IsEvaluationError(message string) bool {
+	return regoError.MatchString(message) || celError.MatchString(message)
 }

@@ -55,24 +55,27 @@ const (
 	noNamespace    = "The exceptionNamespace flag is not set"
 )
 
+// The same, with the remedy.
+const (
+	whyOff         = "Kyverno has exceptions turned off; set features.policyExceptions.enabled in its chart"
+	whyElsewhere   = "Kyverno reads exceptions from another namespace; move it there, or change features.policyExceptions.namespace in its chart"
+	whyNoNamespace = "Kyverno has no namespace for exceptions; set features.policyExceptions.namespace in its chart"
+)
+
 func (kyverno) Tests(kind schema.GroupKind) []Test {
-	const (
-		off       = "Kyverno has exceptions turned off; set features.policyExceptions.enabled in its chart"
-		elsewhere = "Kyverno reads exceptions from another namespace; move it there, or change features.policyExceptions.namespace in its chart"
-		nameless  = `"exceptions": [{"policyName": "", "ruleNames": []}]`
-	)
+	const nameless = `"exceptions": [{"policyName": "", "ruleNames": []}]`
 	switch {
 	case kind.Kind == exceptionKind && kind.Group == legacyGroup:
 		return []Test{{Body: `{"spec": {` + nameless + `}}`, Says: "An exception requires a policy name", Idle: map[string]string{
-			exceptionsOff: off, otherNamespace: elsewhere, noNamespace: "Kyverno has no namespace for exceptions; set features.policyExceptions.namespace in its chart",
+			exceptionsOff: whyOff, otherNamespace: whyElsewhere, noNamespace: whyNoNamespace,
 		}}}
 	case kind.Kind == exceptionKind:
 		return []Test{
-			{Body: `{"spec": {"policyRefs": [{"name": "", "kind": ""}]}}`, Says: "must specify policy name", Idle: map[string]string{exceptionsOff: off}},
+			{Body: `{"spec": {"policyRefs": [{"name": "", "kind": ""}]}}`, Says: "must specify policy name", Idle: map[string]string{exceptionsOff: whyOff}},
 			// The namespace binds both kinds, but Kyverno tells only of the older.
 			{
 				Create: schema.GroupVersionKind{Group: legacyGroup, Version: "v2", Kind: exceptionKind},
-				Body:   `{"metadata": {"generateName": "edict-test-"}, "spec": {"match": {}, ` + nameless + `}}`, Idle: map[string]string{otherNamespace: elsewhere},
+				Body:   `{"metadata": {"generateName": "edict-test-"}, "spec": {"match": {}, ` + nameless + `}}`, Idle: map[string]string{otherNamespace: whyElsewhere},
 			},
 		}
 	case kind.Group == legacyGroup:

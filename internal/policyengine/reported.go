@@ -47,3 +47,13 @@ func BaseRule(rule string) string {
 	}
 	return strings.TrimPrefix(rule, "autogen-")
 }
+
+// ScansExisting tells whether Kyverno's reports on a policy cover the objects that were there before it.
+func ScansExisting(body map[string]any) bool {
+	path := []string{"spec", "background"}
+	if kindOf(body).Group == celGroup {
+		path = []string{"spec", "evaluation", "background", "enabled"}
+	}
+	scans, given, _ := unstructured.NestedBool(body, path...)
+	return scans || !given
+}

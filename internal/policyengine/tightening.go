@@ -1,10 +1,10 @@
 package policyengine
 
 import (
-	"path"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -21,7 +21,7 @@ type Tightening struct {
 func Tightens(live, next map[string]any) *Tightening {
 	t := &Tightening{Policy: &unstructured.Unstructured{Object: next}}
 	if t.Policy.GroupVersionKind().Group != legacyGroup {
-		if !refuses(live) && refuses(next) {
+		if Action(live) == Audits && Refuses(next) {
 			return t
 		}
 		return nil
@@ -40,33 +40,16 @@ func Tightens(live, next map[string]any) *Tightening {
 	return nil
 }
 
-// refuses is for the kinds that have one action. It is true of any other object.
-func refuses(body map[string]any) bool {
-	kind := (&unstructured.Unstructured{Object: body}).GroupVersionKind().GroupKind()
-	spec, _ := body["spec"].(map[string]any)
-	if _, role := Of(kind); role != Policy {
-		return true
-	} else if kind.Group != constraintGroup {
-		actions, _ := spec["validationActions"].([]any)
-		return len(actions) == 0 || slices.Contains(actions, any("Deny"))
-	}
-	action := spec["enforcementAction"]
-	scoped, _ := spec["scopedEnforcementActions"].([]any)
-	return action == nil || action == "deny" || action == "scoped" && slices.ContainsFunc(scoped, func(item any) bool {
-		entry, _ := item.(map[string]any)
-		return entry["action"] == "deny"
-	})
-}
-
 // Refuses tells whether a reported violation is refused from now on. It errs toward yes for a rule that cannot be told, as Kyverno cuts long derived names.
 func (t *Tightening) Refuses(rule, namespace string) bool {
-	_, known := t.before.enforces(rule, "", false)
+	_, known := t.before.enforces(rule, "", func(*metav1.LabelSelector) bool { return false })
 	return !known || t.tightens(rule, namespace)
 }
 
 // tightens tries both answers of every namespaceSelector, so an override by selector that both have is no change.
 func (t *Tightening) tightens(rule, namespace string) bool {
-	return slices.ContainsFunc([]bool{false, true}, func(selected bool) bool {
+	return slices.ContainsFunc([]bool{false, true}, func(answer bool) bool {
+		selected := func(*metav1.LabelSelector) bool { return answer }
 		before, existed := t.before.enforces(rule, namespace, selected)
 		after, _ := t.after.enforces(rule, namespace, selected)
 		return existed && !before && after
@@ -90,9 +73,9 @@ type check struct {
 }
 
 type override struct {
-	Action     string    `json:"action"`
-	Namespaces []string  `json:"namespaces"`
-	Selector   *struct{} `json:"namespaceSelector"`
+	Action     string                `json:"action"`
+	Namespaces []string              `json:"namespaces"`
+	Selector   *metav1.LabelSelector `json:"namespaceSelector"`
 }
 
 func (s *legacySpec) read(policy map[string]any) bool {
@@ -114,8 +97,8 @@ func (s *legacySpec) namespaces() (patterns []string) {
 	return patterns
 }
 
-// enforces takes selected for the answer of every namespaceSelector.
-func (s *legacySpec) enforces(rule, namespace string, selected bool) (enforces, exists bool) {
+// enforces asks selected whether a namespaceSelector picks the namespace.
+func (s *legacySpec) enforces(rule, namespace string, selected func(*metav1.LabelSelector) bool) (enforces, exists bool) {
 	for _, r := range s.Rules {
 		if r.Name != rule && r.Name != BaseRule(rule) {
 			continue
@@ -135,13 +118,10 @@ func (s *legacySpec) enforces(rule, namespace string, selected bool) (enforces, 
 	return enforces, exists
 }
 
-func (c check) action(namespace string, selected bool) string {
+func (c check) action(namespace string, selected func(*metav1.LabelSelector) bool) string {
 	for _, o := range c.Overrides {
-		named := slices.ContainsFunc(o.Namespaces, func(pattern string) bool {
-			matches, _ := path.Match(pattern, namespace)
-			return matches
-		})
-		if o.Selector == nil && named || o.Selector != nil && selected && (named || o.Namespaces == nil) {
+		named := slices.ContainsFunc(o.Namespaces, func(pattern string) bool { return matches(pattern, namespace) })
+		if o.Selector == nil && named || o.Selector != nil && selected(o.Selector) && (named || o.Namespaces == nil) {
 			return o.Action
 		}
 	}

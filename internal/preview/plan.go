@@ -18,6 +18,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/preview/impact"
 	"github.com/edict/edict/internal/preview/output"
 	"github.com/edict/edict/internal/problem"
 )
@@ -32,12 +33,16 @@ type PlanOptions struct {
 	// Prune, if set, selects the profiles that count as deleted when the files lack them.
 	Prune                  labels.Selector
 	AllowUnsafeKubeconfigs bool
+	// Impact, if set, has the live workloads judged.
+	Impact *impact.Options
 }
 
 type planner struct {
 	*previewer
 	options PlanOptions
 	engine  *deploy.Engine
+	// judge is nil unless the impact was asked for.
+	judge *impact.Judge
 	// before is the management cluster as it is.
 	before *world
 	// targets and earlier lack the profiles whose choice is unknown.
@@ -48,6 +53,9 @@ type planner struct {
 func Plan(ctx context.Context, options PlanOptions) (*output.Plan, error) {
 	p := &planner{previewer: begin(options.Options), options: options, before: newWorld(), earlier: map[string]selection.Targets{}}
 	result := &output.Plan{}
+	if options.Impact != nil {
+		p.judge, result.Impact = impact.New(*options.Impact), &output.Impact{}
+	}
 	// What a broken file fails to name is unknown, and must not look like a deletion.
 	if !p.failed() {
 		ctx, disconnect := context.WithCancel(ctx)
@@ -59,7 +67,9 @@ func Plan(ctx context.Context, options PlanOptions) (*output.Plan, error) {
 			return nil, err
 		}
 	}
-	result.Findings = p.finish()
+	if result.Findings = p.finish(); result.Impact != nil && len(result.Errors) > 0 && !result.Impact.MayHideRefusals() {
+		result.Impact.Add(output.Impact{Unjudged: []output.Unjudged{{Clusters: []string{}, Reason: "the plan has errors, so it may lack changes", Enforces: true}}})
+	}
 	result.Group()
 	return result, ctx.Err()
 }
@@ -122,7 +132,10 @@ func (p *planner) plan(ctx context.Context, result *output.Plan) error {
 	}
 	for i, part := range forEach(p.previewer, "Comparing with clusters", clusters, func(c *libv1.SveltosCluster) *output.Plan { return p.preview(ctx, members[c]) }) {
 		result.Changes, result.Enforcing = append(result.Changes, part.Changes...), append(result.Enforcing, part.Enforcing...)
-		result.Probes = append(result.Probes, part.Probes...)
+		result.Probes, result.Shifts, result.Retiring = append(result.Probes, part.Probes...), append(result.Shifts, part.Shifts...), append(result.Retiring, part.Retiring...)
+		if part.Impact != nil {
+			result.Impact.Add(*part.Impact)
+		}
 		failed := slices.ContainsFunc(p.findings.Errors, func(f output.Finding) bool { return slices.Contains(f.Clusters, fleet[i].name) })
 		if part.Empty() && !failed {
 			result.Unchanged = append(result.Unchanged, fleet[i].name)

@@ -34,11 +34,13 @@ type visitor struct {
 
 	updates     updates
 	tightenings map[output.Name]*policyengine.Tightening
+	// writes has what each object would become, with nil for a deletion.
+	writes map[object.Key]map[string]any
 }
 
 // preview connects only to a cluster in which something may change.
 func (p *planner) preview(ctx context.Context, m *member) *output.Plan {
-	v := &visitor{planner: p, member: m, takers: map[output.Name]*job{}, tightenings: map[output.Name]*policyengine.Tightening{}}
+	v := &visitor{planner: p, member: m, takers: map[output.Name]*job{}, tightenings: map[output.Name]*policyengine.Tightening{}, writes: map[object.Key]map[string]any{}}
 	connect := sync.OnceValue(func() (err error) {
 		if v.conn, err = p.connect(ctx, m.cluster); err != nil {
 			p.fail(output.Finding{Clusters: []string{m.name}, Message: "what would change is unknown: " + err.Error()})
@@ -76,6 +78,8 @@ func (p *planner) preview(ctx context.Context, m *member) *output.Plan {
 	v.findGenerated(ctx)
 	v.foldDefinitions()
 	v.findViolations(ctx)
+	v.findRetiring(ctx)
+	v.findImpact(ctx)
 	return &v.result
 }
 
@@ -123,7 +127,7 @@ func (v *visitor) previewJob(ctx context.Context, j *job) {
 	for i := range preview.Changes {
 		// Behind a source that is broken, the hub deploys none of the objects.
 		if c := &preview.Changes[i]; c.Feature == configv1.FeatureHelm || j.spec.ContinueOnError || len(j.desired.ObjectProblems)+len(j.desired.KustomizeProblems) == 0 {
-			v.add(j, c)
+			v.add(ctx, j, c)
 		}
 	}
 }
@@ -137,7 +141,7 @@ func idOf(n output.Name) object.ID {
 }
 
 // add words a step of the hub's plan, if it changes anything.
-func (v *visitor) add(j *job, change *deploy.Change) {
+func (v *visitor) add(ctx context.Context, j *job, change *deploy.Change) {
 	name, release := nameOf(change.ID), ""
 	if change.In.Name != "" {
 		release = change.In.NamespacedName().String()
@@ -160,6 +164,9 @@ func (v *visitor) add(j *job, change *deploy.Change) {
 		v.updates.note(change.Live, change.Next)
 		if t := policyengine.Tightens(change.Live, change.Next); t != nil {
 			v.tightenings[output.Tightened(t)] = t
+			if span, _ := selection.EnforceWhenClean(j.profile); span > 0 {
+				c.Note = strings.TrimSpace(c.Note + "\nit stays in Audit until the reports have been clean for " + span.String())
+			}
 		}
 	case c.Action != configv1.ActionNone:
 	case change.Action == plan.Adopt:
@@ -183,6 +190,7 @@ func (v *visitor) add(j *job, change *deploy.Change) {
 		c.Diff = j.contentOf(name, change.Want)
 	}
 	v.result.Changes = append(v.result.Changes, c)
+	v.noteWrite(ctx, j, change, c.Action)
 }
 
 // find gives what is wanted under a name, which is an object or a release.

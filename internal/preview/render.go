@@ -40,18 +40,18 @@ type offline struct {
 	*previewer
 	options  RenderOptions
 	charts   *helm.Charts
-	installs *cache.Loader[string, installed]
+	installs *cache.Loader[string, firstInstall]
 }
 
-// installed is a chart's first install, with the targets that its objects matched.
-type installed struct {
+// firstInstall is a chart's first install, with the targets that its objects matched.
+type firstInstall struct {
 	helm.Install
 	matches revision.Matches
 }
 
 // Render gives what each cluster in the files would get. It fails only if the options do not fit the files.
 func Render(ctx context.Context, options RenderOptions) (*output.Rendering, error) {
-	r := &offline{begin(options.Options), options, helm.NewCharts(), cache.NewLoader[string, installed](256<<20, time.Hour)}
+	r := &offline{begin(options.Options), options, helm.NewCharts(), cache.NewLoader[string, firstInstall](256<<20, time.Hour)}
 	rendering := &output.Rendering{Clusters: []output.Cluster{}}
 	if !r.failed() {
 		r.applyFiles(nil)

@@ -121,7 +121,7 @@ func (r *clusterRender) renderRelease(ctx context.Context, p *profileRender, wan
 	}
 	// Clusters with the same inputs share one render.
 	key := object.Digest(want.Key().String(), want.Inputs, desired.Edits.ExclusionsDigest, version, object.JSON(want.Options), object.JSON(platform), object.JSON(known.ClusterScoped()))
-	install, err := r.installs.Get(ctx, key, time.Time{}, func() (installed, int, error) {
+	install, err := r.installs.Get(ctx, key, time.Time{}, func() (firstInstall, int, error) {
 		var matched revision.Matches
 		edits := desired.Edits.In(want.Namespace, func(kind schema.GroupVersionKind) bool { return known.Namespaced(kind.GroupKind()) })
 		install, err := r.charts.RenderOffline(ctx, helm.Release{
@@ -136,7 +136,7 @@ func (r *clusterRender) renderRelease(ctx context.Context, p *profileRender, wan
 				return patched.Body, err
 			},
 		}, *platform)
-		return installed{install, matched}, len(object.JSON(install)), err
+		return firstInstall{install, matched}, len(object.JSON(install)), err
 	})
 	if err == nil {
 		p.matches[want.Key()], p.charts[want] = install.matches, slices.Concat(install.Objects, install.Hooks)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/revision"
@@ -133,6 +134,9 @@ func (j *job) renderText(field location, origin revision.Origin, value text, how
 			line := document.Line + o.Origin.Line
 			o.Origin, o.Sensitive = origin, o.Sensitive || value.sensitive
 			o.Origin.Line, o.Origin.Rendered = line, value.rendered
+			if j.Spec.SyncMode == configv1.SyncModeOneTime && !o.Expires().IsZero() {
+				return nil, problem.New(problem.Unsupported, "%s: %s has the annotation %s, and syncMode OneTime never looks again; choose another mode", o.Origin, o.Key, edictv1.ExpiresAnnotation).At(o.Origin.Place())
+			}
 			if value.volatile() {
 				o.Generated = true
 				o.Digest = object.Digest(value.stable, strconv.Itoa(len(objects)), j.desired.Edits.Stable, fmt.Sprint(o.Excluded))

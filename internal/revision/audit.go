@@ -21,7 +21,7 @@ func (r *Revision) Audited(hasPolicies func(object.Key) bool) *Revision {
 		if _, role := policyengine.Of(o.Key.GroupKind); role != policyengine.Policy || o.Local {
 			continue
 		}
-		if body := o.Body(); policyengine.Audit(body) {
+		if body := o.Body(); audit(body) {
 			next.Objects[i] = o.with(body)
 		}
 	}

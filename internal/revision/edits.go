@@ -11,7 +11,6 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/patch"
-	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
 )
@@ -30,6 +29,8 @@ type Edits struct {
 	Loaded bool
 	// Audit switches each policy to Audit, for the time of a break-glass.
 	Audit bool
+	// Held are the policies that wait for clean reports.
+	Held []Held
 
 	scope patch.Scope
 }
@@ -69,7 +70,7 @@ func (e Edits) In(namespace string, isNamespaced func(schema.GroupVersionKind) b
 }
 
 // HasPatches tells whether there is any patch or extra.
-func (e Edits) HasPatches() bool { return len(e.Patches)+len(e.Extras) > 0 || e.Audit }
+func (e Edits) HasPatches() bool { return len(e.Patches)+len(e.Extras)+len(e.Held) > 0 || e.Audit }
 
 // Patch applies the patches in order, and then the extras.
 func (e Edits) Patch(body map[string]any) (Patched, error) {
@@ -93,12 +94,14 @@ func (e Edits) Patch(body map[string]any) (Patched, error) {
 			return result, nil
 		}
 	}
-	if result.Body = e.stamp(result.Body); e.Audit {
+	if result.Body = e.keepActions(e.stamp(result.Body)); result.Body == nil {
+		return result, nil
+	} else if e.Audit {
 		if verdict, _ := ProbeOf(result.Body); verdict == edictv1.ProbeDeny {
 			return Patched{Matches: result.Matches}, nil
 		}
 		result.Body = runtime.DeepCopyJSON(result.Body)
-		policyengine.Audit(result.Body)
+		audit(result.Body)
 	}
 	result.Matches.Exclusions = e.ExclusionsOf(result.Body)
 	return result, nil

@@ -73,6 +73,9 @@ func (e Edits) NewObject(body map[string]any, keepStatus bool) (*Object, error) 
 	_, o.Force = annotations[configv1.ForceRecreateAnnotation]
 	_, o.IgnoreDrift = annotations[configv1.DriftIgnoreAnnotation]
 	o.Digest = object.Digest(o.JSON, fmt.Sprint(o.Excluded))
+	if _, err := ExpiryOf(body); err != nil {
+		return nil, err
+	}
 	o.Probe, err = ProbeOf(body)
 	return o, err
 }

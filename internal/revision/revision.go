@@ -40,13 +40,19 @@ type Revision struct {
 	Edits Edits
 	// Matches are those of Objects and Probes, and of the manifests that a patch deleted.
 	Matches Matches
+
+	// rendered is set if some policies are held back from it.
+	rendered *Revision
 }
 
 // Unreadable is a Revision of which nothing is known.
 func Unreadable(why *problem.Problem) *Revision { return &Revision{ObjectProblems: problem.List{why}} }
 
-// Hash is a digest of a feature's content.
+// Hash is a digest of a feature's content, as it was rendered.
 func (r *Revision) Hash(feature configv1.FeatureID) string {
+	if r.rendered != nil {
+		return r.rendered.Hash(feature)
+	}
 	var digests []string
 	if feature == configv1.FeatureHelm {
 		for _, release := range r.Releases {

@@ -16,8 +16,8 @@ import (
 // The versions under which PublishKyverno serves the stand-ins. The examples name the same ones.
 const (
 	OldKyvernoVersion      = "3.2.7"
-	KyvernoVersion         = "3.3.3"
-	KyvernoPoliciesVersion = "3.3.1"
+	KyvernoVersion         = "3.9.0"
+	KyvernoPoliciesVersion = "3.9.0"
 	PolicyReporterVersion  = "3.0.0"
 )
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -18,8 +19,7 @@ const (
 	sourceNamespace = "fleet-policies"
 	kyvernoProfile  = "kyverno"
 	nativeProfile   = "native-admission"
-	celProfile      = "kyverno-cel"
-	celLabel        = "kyverno-cel"
+	policySource    = "policies"
 	nativePolicy    = "no-latest-tag-native"
 )
 
@@ -46,6 +46,19 @@ func named(apiVersion, kind, name string) *unstructured.Unstructured {
 
 func clusterPolicy(name string) *unstructured.Unstructured {
 	return named("kyverno.io/v1", "ClusterPolicy", name)
+}
+
+func validatingPolicy(name string) *unstructured.Unstructured {
+	return named("policies.kyverno.io/v1", "ValidatingPolicy", name)
+}
+
+// sourceOf gives the ConfigMap and the key that hold a policy.
+func sourceOf(policy string) (client.ObjectKey, string) {
+	source := client.ObjectKey{Namespace: sourceNamespace, Name: policySource}
+	if policy == nativePolicy {
+		source.Name = nativeProfile
+	}
+	return source, policy + ".yaml"
 }
 
 func nativeBinding() *unstructured.Unstructured {

@@ -10,23 +10,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/kube"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/edict/edict/api"
 	configv1 "github.com/edict/edict/api/config/v1beta1"
-	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/preview"
+	"github.com/edict/edict/internal/preview/checkout"
+	"github.com/edict/edict/internal/terminal"
 	"github.com/edict/edict/templates"
-	"github.com/edict/edict/test/chartrepo"
 	"github.com/edict/edict/test/sandbox"
 )
 
@@ -41,19 +39,13 @@ func check(t *testing.T, errs ...error) {
 
 func TestKustomizationsListEveryManifest(t *testing.T) {
 	for _, dir := range []string{exampleDir, "examples/gatekeeper"} {
-		var kustomization struct{ Resources []string }
-		text, err := os.ReadFile(filepath.Join(root, dir, "kustomization.yaml"))
-		check(t, err, yaml.Unmarshal(text, &kustomization))
-		var files []string
-		check(t, fs.WalkDir(os.DirFS(root+dir), "manifests", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
-				files = append(files, path)
+		listing, err := os.ReadFile(filepath.Join(root, dir, "kustomization.yaml"))
+		check(t, err, fs.WalkDir(os.DirFS(root+dir), ".", func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, ".yaml") && path != "kustomization.yaml" && !strings.Contains(string(listing), "- "+path+"\n") {
+				t.Errorf("%s does not list %s", dir, path)
 			}
 			return err
 		}))
-		if diff := cmp.Diff(slices.Sorted(slices.Values(files)), slices.Sorted(slices.Values(kustomization.Resources))); diff != "" {
-			t.Errorf("%s (-on disk +listed):\n%s", dir, diff)
-		}
 	}
 }
 
@@ -86,7 +78,7 @@ func TestExamplesAreValid(t *testing.T) {
 		check(t, err, hub.Apply(ctx, example))
 	}
 
-	d := &demo{out: printer{w: io.Discard}, kyverno: chartrepo.Kyverno{ServesCELPolicies: true}, members: []member{
+	d := &demo{out: printer{w: io.Discard}, members: []member{
 		{Cluster: hub, name: "dev-1", env: "dev"}, {Cluster: fleet.Clusters[0], name: "prod-1", env: "prod"},
 	}}
 	for _, m := range d.members {
@@ -95,11 +87,11 @@ func TestExamplesAreValid(t *testing.T) {
 			for _, chart := range profile.Spec.HelmCharts {
 				check(t, m.Apply(ctx, renderStandIn(t, m, chart)))
 			}
-			check(t, m.Apply(ctx, renderPolicies(t, hub, m, profile)))
 		}
-		check(t, m.expectSpec(ctx, clusterPolicy("stand-in-no-host-pid"), "validationFailureAction", byEnv(m, "Audit", "Enforce")))
+		check(t, m.Apply(ctx, renderPolicies(t, exampleDir, m)))
+		check(t, m.expectSpec(ctx, validatingPolicy("stand-in-no-host-pid"), "validationActions", byEnv(m, "[Audit]", "[Deny]")))
 
-		constraints := renderPolicies(t, hub, m, getProfile(t, hub, "gatekeeper"))
+		constraints := renderPolicies(t, "examples/gatekeeper", m)
 		objects, err := templates.DecodeAll(constraints)
 		if want := byEnv(m, "enforcementAction: warn", "enforcementAction: deny"); err != nil || len(objects) != 2 || !strings.Contains(constraints, want) {
 			t.Errorf("Gatekeeper for %s: %v; want two objects and %q in:\n%s", m.name, err, want, constraints)
@@ -146,7 +138,7 @@ func TestExamplesAreValid(t *testing.T) {
 			return nil
 		}))
 		for _, m := range d.members {
-			check(t, prod.Apply(ctx, renderPolicies(t, hub, m, getProfile(t, hub, kyvernoProfile))))
+			check(t, prod.Apply(ctx, renderPolicies(t, exampleDir, m)))
 		}
 	})
 }
@@ -156,26 +148,23 @@ func getProfile(t *testing.T, hub *sandbox.Cluster, name string) (profile config
 	return profile
 }
 
-func render(t *testing.T, m member, text, delimiters string) string {
-	parsed, err := templates.ParseDelimiters(delimiters)
-	check(t, err)
+func render(t *testing.T, m member, text string) string {
 	cluster := map[string]any{"metadata": map[string]any{"name": m.name, "labels": map[string]any{"env": m.env}}}
-	result, err := templates.NewEngine().Render(templates.Request{Text: text, Delimiters: parsed, Context: templates.Context{Cluster: cluster}})
+	result, err := templates.NewEngine().Render(templates.Request{Text: text, Context: templates.Context{Cluster: cluster}})
 	check(t, err)
 	return result.Text
 }
 
-func renderPolicies(t *testing.T, hub *sandbox.Cluster, m member, profile configv1.ClusterProfile) (manifest string) {
-	for _, ref := range profile.Spec.PolicyRefs {
-		var source corev1.ConfigMap
-		check(t, hub.Client.Get(t.Context(), client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &source))
-		text := source.Data["policy.yaml"]
-		if _, ok := source.Annotations[configv1.TemplateAnnotation]; ok {
-			text = render(t, m, text, source.Annotations[edictv1.DelimitersAnnotation])
-		}
-		manifest += "---\n" + text
+// renderPolicies gives what `edict render` prints, and fails on any warning of it.
+func renderPolicies(t *testing.T, dir string, m member) string {
+	options := preview.Options{Files: checkout.Load(t.Context(), checkout.Options{Paths: []string{root + dir}}), Clusters: []string{m.name}, Progress: terminal.StartProgress(io.Discard, "", 0)}
+	rendering, err := preview.Render(t.Context(), preview.RenderOptions{Options: options, Labels: map[string]string{"env": m.env, "gatekeeper": "true"}, SkipCharts: true})
+	var manifests strings.Builder
+	if check(t, err); len(rendering.Errors)+len(rendering.Warnings) > 0 {
+		t.Fatalf("%s: %+v", dir, rendering.Findings)
 	}
-	return manifest
+	check(t, rendering.WriteManifests(&manifests))
+	return manifests.String()
 }
 
 func renderStandIn(t *testing.T, m member, entry configv1.HelmChart) string {
@@ -184,7 +173,7 @@ func renderStandIn(t *testing.T, m member, entry configv1.HelmChart) string {
 	if chart.Metadata.Version != entry.ChartVersion {
 		t.Errorf("the example asks for %s %s, and the stand-in is %s", entry.ChartName, entry.ChartVersion, chart.Metadata.Version)
 	}
-	values, err := chartutil.ReadValues([]byte(render(t, m, entry.Values, "")))
+	values, err := chartutil.ReadValues([]byte(render(t, m, entry.Values)))
 	check(t, err)
 	values, err = chartutil.ToRenderValues(chart, values, chartutil.ReleaseOptions{Name: entry.ReleaseName, Namespace: entry.ReleaseNamespace}, nil)
 	check(t, err)

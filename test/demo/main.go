@@ -28,6 +28,7 @@ func steps() []step {
 		{"Install the charts", (*demo).checkCharts, 3 * check},
 		{"Render the policies for dev and for prod", (*demo).checkPolicies, check},
 		{"Refuse a bad Deployment in prod", (*demo).checkRefusal, check},
+		{"See which workloads a change would break", (*demo).checkImpact, download},
 		{"Preview a change with DryRun", (*demo).checkDryRun, 3 * check},
 		{"Route alerts to a webhook", (*demo).routeAlerts, check},
 		{"Put back a hand edit", (*demo).checkDrift, check},

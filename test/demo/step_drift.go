@@ -21,7 +21,7 @@ func (d *demo) checkDrift(ctx context.Context) error {
 		object            *unstructured.Unstructured
 		field, json, want string
 	}{
-		{clusterPolicy("no-latest-tag"), "validationFailureAction", `"Audit"`, "Enforce"},
+		{clusterPolicy(editedPolicy), "validationFailureAction", `"Audit"`, "Enforce"},
 		{deployment, "replicas", "0", "3"},
 	} {
 		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {%q: %s}}`, edit.field, edit.json))

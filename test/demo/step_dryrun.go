@@ -78,9 +78,8 @@ func (d *demo) editProfile(ctx context.Context, mode configv1.SyncMode, from, to
 
 func (d *demo) editPolicy(ctx context.Context, name, from, to string) error {
 	var source corev1.ConfigMap
-	return d.edit(ctx, client.ObjectKey{Namespace: sourceNamespace, Name: name}, &source, func() {
-		source.Data["policy.yaml"] = strings.Replace(source.Data["policy.yaml"], from, to, 1)
-	})
+	at, key := sourceOf(name)
+	return d.edit(ctx, at, &source, func() { source.Data[key] = strings.Replace(source.Data[key], from, to, 1) })
 }
 
 // edit changes an object on the management cluster, under the manager that applied it.

@@ -26,12 +26,9 @@ func (d *demo) checkRendering(ctx context.Context) error {
 		field, dev, prod string
 	}
 	differences := []difference{
-		{clusterPolicy("no-latest-tag"), "validationFailureAction", "Audit", "Enforce"},
+		{validatingPolicy("no-latest-tag"), "validationActions", "[Audit]", "[Deny]"},
+		{clusterPolicy(editedPolicy), "validationFailureAction", "Audit", "Enforce"},
 		{nativeBinding(), "validationActions", "[Warn Audit]", "[Deny]"},
-	}
-	if d.kyverno.ServesCELPolicies {
-		differences = append(differences,
-			difference{named("policies.kyverno.io/v1", "ValidatingPolicy", "workload-rules"), "validationActions", "[Audit]", "[Deny]"})
 	}
 	for _, want := range differences {
 		for _, m := range d.members {
@@ -42,8 +39,8 @@ func (d *demo) checkRendering(ctx context.Context) error {
 		d.out.ok("%s %s: %s in dev, %s in prod", want.policy.GetKind(), want.policy.GetName(), want.dev, want.prod)
 	}
 
-	const variable = "{{ ends_with(element.image, ':latest') }}"
-	rules, err := d.prod().readSpec(ctx, clusterPolicy("no-latest-tag"), "rules")
+	const variable = "{{ request.namespace }}"
+	rules, err := d.prod().readSpec(ctx, clusterPolicy(editedPolicy), "rules")
 	if err != nil {
 		return err
 	}

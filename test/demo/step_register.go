@@ -32,9 +32,6 @@ func (d *demo) registerClusters(ctx context.Context) error {
 			m.env, m.name = "prod", fmt.Sprintf("prod-%d", i+1-devs)
 		}
 		labels := map[string]string{"env": m.env}
-		if d.kyverno.ServesCELPolicies {
-			labels[celLabel] = "true"
-		}
 		if err := d.fleet.Register(ctx, clusterNamespace, m.name, proxy.Kubeconfig(), labels); err != nil {
 			return err
 		}

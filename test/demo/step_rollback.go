@@ -34,7 +34,7 @@ func (d *demo) refuseDeployment(ctx context.Context) error {
 	if !d.realEngine {
 		d.out.note("The simulator refuses nothing, so the demo writes the Event that Kyverno would.")
 		return d.prod().WriteKyvernoDenial(ctx, sandbox.KyvernoDenial{
-			Policy: editedPolicy, Rule: "autogen-name-and-team", Kind: "Deployment", Namespace: "default", Name: "cart", Message: "Set the labels app.kubernetes.io/name and team.",
+			Policy: editedPolicy, Rule: "autogen-name-and-team", Kind: "Deployment", Namespace: "default", Name: "cart", Message: "Give the Pods in default all required labels.",
 		})
 	}
 	return sandbox.Eventually(ctx, func() error {

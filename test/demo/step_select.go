@@ -10,13 +10,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 )
 
-// profiles names the example's profiles that have clusters to select.
-func (d *demo) profiles() []string {
-	if d.kyverno.ServesCELPolicies {
-		return []string{kyvernoProfile, nativeProfile, celProfile}
-	}
-	return []string{kyvernoProfile, nativeProfile}
-}
+func (d *demo) profiles() []string { return []string{kyvernoProfile, nativeProfile} }
 
 func (d *demo) applyExample(ctx context.Context) error {
 	d.out.note("chart URLs are rewritten to %s", d.charts.URL)
@@ -48,9 +42,6 @@ func (d *demo) applyExample(ctx context.Context) error {
 			return err
 		}
 		d.out.ok("%-16s selects %s, and not %s", name, strings.Join(want, ", "), unlabelled)
-	}
-	if !d.kyverno.ServesCELPolicies {
-		d.out.note("No cluster is labelled for %s: chart %s has no policies.kyverno.io/v1 kinds.", celProfile, d.kyverno.Version)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ func (d *demo) startSandbox(ctx context.Context) (err error) {
 	if d.kyverno, err = d.charts.PublishKyverno(ctx); err != nil {
 		return err
 	}
+	if !d.kyverno.ServesCELPolicies {
+		return fmt.Errorf("KYVERNO_CHART is %s, which lacks the policies.kyverno.io/v1 kinds of the example; use %s", d.kyverno.Version, chartrepo.KyvernoVersion)
+	}
 	d.fleet, err = sandbox.Start(ctx, sandbox.Options{Clusters: d.clusters, Progress: func(line string) { d.out.note("%s", line) }})
 	if err != nil {
 		return err

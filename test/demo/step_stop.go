@@ -35,9 +35,8 @@ func (d *demo) checkStop(ctx context.Context) error {
 		profile configv1.ClusterProfile
 		source  corev1.ConfigMap
 	)
-	editSource := func(change func()) error {
-		return d.edit(ctx, client.ObjectKey{Namespace: sourceNamespace, Name: nativePolicy}, &source, change)
-	}
+	at, key := sourceOf(nativePolicy)
+	editSource := func(change func()) error { return d.edit(ctx, at, &source, change) }
 	d.out.note("%s gets maxUpdate: 1, and a probe: a good Deployment that admission must allow", nativeProfile)
 	if err := editSource(func() { source.Data["probe.yaml"] = allowProbe }); err != nil {
 		return err
@@ -72,7 +71,7 @@ func (d *demo) checkStop(ctx context.Context) error {
 	d.out.note("the commit is reverted")
 	if err := editSource(func() {
 		delete(source.Data, "probe.yaml")
-		source.Data["policy.yaml"] = strings.Replace(source.Data["policy.yaml"], tagWithV, anyTag, 1)
+		source.Data[key] = strings.Replace(source.Data[key], tagWithV, anyTag, 1)
 	}); err != nil {
 		return err
 	}

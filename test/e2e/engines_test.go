@@ -22,14 +22,25 @@ type kyverno struct {
 // newKyverno takes a cluster of its own, as an engine judges all that is in one.
 func newKyverno(w *world, exceptionNamespace string) *kyverno {
 	w.Helper()
+	return newKyvernoWith(w, exceptionNamespace, "values: ''")
+}
+
+// registerOwn adds a cluster that no other test shares.
+func (w *world) registerOwn(name string) *managed {
+	w.Helper()
 	fleet, err := sandbox.Start(w.Context(), sandbox.Options{})
 	w.must(err)
 	w.Cleanup(fleet.Stop)
+	return w.registerOn(fleet.Hub, name)
+}
+
+func newKyvernoWith(w *world, exceptionNamespace, values string) *kyverno {
+	w.Helper()
 	repository := w.charts()
 	published, err := repository.PublishKyverno(w.Context())
 	w.must(err)
-	k := &kyverno{managed: w.registerOn(fleet.Hub, "c"), cel: published.ServesCELPolicies}
-	k.chart = w.profile("chart", "helmCharts:\n"+chart(repository.URL, "kyverno", published.Version, "options: {disableHooks: true}"))
+	k := &kyverno{managed: w.registerOwn("c"), cel: published.ServesCELPolicies}
+	k.chart = w.profile("chart", "helmCharts:\n"+chart(repository.URL, "kyverno", published.Version, "options: {disableHooks: true}, "+values))
 	k.chart.ready()
 	k.start(exceptionNamespace)
 	return k

@@ -25,7 +25,7 @@ func resident(pid string) (total float64) {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
 			// Between fork and exec, a child shows its parent's memory.
-			if name, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.HasPrefix(string(name), "edict-") {
+			if name, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.HasPrefix(string(name), "edict-") || strings.Contains(string(name), "\x00apply\x00") {
 				total += resident(child)
 			}
 		}
@@ -35,12 +35,16 @@ func resident(pid string) (total float64) {
 
 // peakOf samples the hub and its workers while work runs.
 func peakOf(ctx context.Context, work func()) float64 {
+	return peakOfProcess(ctx, suite.hub.PID(), work)
+}
+
+func peakOfProcess(ctx context.Context, pid int, work func()) float64 {
 	ctx, stop := context.WithCancel(ctx)
 	peak := make(chan float64, 1)
 	go func() {
 		highest := 0.0
 		for tick := time.Tick(5 * time.Millisecond); highest == 0 || ctx.Err() == nil; <-tick {
-			highest = max(highest, resident(strconv.Itoa(suite.hub.PID())))
+			highest = max(highest, resident(strconv.Itoa(pid)))
 		}
 		peak <- highest
 	}()

@@ -58,6 +58,7 @@ func shareInterruption(t *testing.T, stop, resume func(), cases map[string]func(
 func TestAfterARestart(t *testing.T) {
 	shareInterruption(t, func() { killHub(t) }, func() { startHub(t) }, map[string]func(*world, interruption){
 		"a broken source":                    repairsBehindABrokenSource,
+		"a policy that waits to be clean":    enforcesWhenClean,
 		"a queued cluster":                   repairsAQueuedCluster,
 		"a missing prerequisite":             repairsBehindAMissingPrerequisite,
 		"a release without its repository":   reinstallsFromTheStoredChart,

@@ -15,6 +15,7 @@ import (
 const (
 	kubernetesVersion = "1.34"
 	helmVersion       = "3.19.0"
+	kyvernoVersion    = "1.17.1"
 	setupEnvtest      = "sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3"
 )
 
@@ -58,6 +59,20 @@ func findBinary(ctx context.Context, name string, progress func(string)) (string
 func Helm(ctx context.Context) (string, error) {
 	dir, err := cached(ctx, "helm-"+helmVersion, installHelm, func(string) {})
 	return filepath.Join(dir, "helm"), err
+}
+
+// KyvernoCommand returns the path of Kyverno's command: that in KYVERNO_CLI, or else one that it installs once. The error is ErrNoBinary on a machine without micromamba.
+func KyvernoCommand(ctx context.Context) (string, error) {
+	if given := os.Getenv("KYVERNO_CLI"); given != "" {
+		return given, nil
+	}
+	dir, err := cached(ctx, "kyverno-"+kyvernoVersion, func(ctx context.Context, prefix string) (string, error) {
+		if _, err := exec.LookPath("micromamba"); err != nil {
+			return "", fmt.Errorf("%w: name Kyverno's command in KYVERNO_CLI", ErrNoBinary)
+		}
+		return fromCondaForge(ctx, prefix, "kyverno-cli="+kyvernoVersion)
+	}, func(string) {})
+	return filepath.Join(dir, "kyverno"), err
 }
 
 // cached returns the cache directory that holds some programs, installing

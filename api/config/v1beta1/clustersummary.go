@@ -95,6 +95,8 @@ type ClusterSummaryStatus struct {
 	Probes []ProbeResult `json:"probes,omitempty"`
 	// Unconfirmed names the first 20 policies for which there is no evidence that they are in force.
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
+	// Awaited has the policies that edict.dev/enforce-when-clean keeps in Audit.
+	Awaited []AwaitedPolicy `json:"awaited,omitempty"`
 	// Dependencies says which of dependsOn is not in place yet.
 	Dependencies string `json:"dependencies,omitempty"`
 	// WasReady has digests of the last few contents that were Ready here, newest first. No prerequisite holds a return to one.
@@ -189,4 +191,26 @@ type ClusterSummaryList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []ClusterSummary `json:"items"`
+}
+
+// AwaitedPolicy is a policy that is to enforce once the cluster's reports have been clean for long enough.
+type AwaitedPolicy struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Message says what it waits for.
+	Message string `json:"message,omitempty"`
+	// Workloads are the first ten that violate it.
+	Workloads []string `json:"workloads,omitempty"`
+	// CleanSince is moved on by any time without evidence. SeenAt is when the reports were last noted to be clean.
+	CleanSince *metav1.Time `json:"cleanSince,omitempty"`
+	SeenAt     *metav1.Time `json:"seenAt,omitempty"`
+	// Content is a digest of the wanted policy, and the identifier that approves it.
+	Content string `json:"content,omitempty"`
+	// InPlace is set once that content is deployed in Audit.
+	InPlace bool `json:"inPlace,omitempty"`
+	// Version is the live policy's UID and generation, and ChangedAt is when that last changed. Older results do not count.
+	Version   string       `json:"version,omitempty"`
+	ChangedAt *metav1.Time `json:"changedAt,omitempty"`
 }

@@ -60,6 +60,8 @@ type ObjectEntry struct {
 	Sensitive bool `json:"sensitive,omitempty"`
 	// Leaving is set for an object that is no longer wanted. Another profile may take it.
 	Leaving bool `json:"leaving,omitempty"`
+	// Expires is the Unix time at which what was applied is to be withdrawn.
+	Expires int64 `json:"expires,omitempty"`
 	// Unproven is set until the profile has passed its checks with this object. They do not hold its deletion.
 	Unproven bool `json:"unproven,omitempty"`
 	// Held is set while its deletion waits for a person. Its drift is repaired meanwhile.

@@ -13,7 +13,7 @@ const AlertRouteKind = "AlertRoute"
 const ReasonDelivering = "Delivering"
 
 // AlertEvent is a class of alerts.
-// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld;Intervention;Denials
+// +kubebuilder:validation:Enum=Drift;DeployFailed;ClusterUnreachable;WithdrawalHeld;Intervention;Denials;Expiry
 type AlertEvent string
 
 // The alert events.
@@ -27,6 +27,8 @@ const (
 	EventIntervention AlertEvent = "Intervention"
 	// EventDenials covers a rise in what admission refuses after a change.
 	EventDenials AlertEvent = "Denials"
+	// EventExpiry covers the objects that expire within a week.
+	EventExpiry AlertEvent = "Expiry"
 )
 
 // AlertRoute sends alerts about some clusters to some receivers.

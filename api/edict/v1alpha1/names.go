@@ -31,6 +31,12 @@ const (
 	UnmanagedAnnotation = "edict.dev/unmanaged"
 	// OnFailureAnnotation, set to OnFailureRollback on a profile, rolls a cluster back whose deploy, check or probe fails.
 	OnFailureAnnotation = "edict.dev/on-failure"
+	// EnforceWhenCleanAnnotation on a profile is how long a cluster's reports must show no violation before a policy goes from Audit to Enforce there.
+	EnforceWhenCleanAnnotation = "edict.dev/enforce-when-clean"
+	// ExpiresAnnotation on a manifest is the date or RFC 3339 time at which it is withdrawn.
+	ExpiresAnnotation = "edict.dev/expires"
+	// ActionsBeforeAnnotation is on a policy that a break-glass has switched to Audit, and holds its earlier actions.
+	ActionsBeforeAnnotation = "edict.dev/actions-before"
 	// PruneBudgetAnnotation on a profile is how many objects one change may delete from a cluster without approval, or "off".
 	PruneBudgetAnnotation = "edict.dev/prune-budget"
 	// ApproveWithdrawalAnnotation lets the held deletions with that identifier go ahead. It takes several, with commas between.
@@ -125,5 +131,6 @@ const (
 	ReasonBlind          = "Blind"
 	ReasonRolledBack     = "RolledBack"
 	ReasonBreakGlass     = "BreakGlass"
+	ReasonAwaitingClean  = "AwaitingClean"
 	ReasonSuspended      = "Suspended"
 )

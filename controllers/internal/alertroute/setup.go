@@ -107,11 +107,12 @@ func (r *reconciler) wakeAll(changes *atomic.Uint64) handler.EventHandler {
 	}
 }
 
-// matters passes over the commonest write, that of a ClusterSummary's inventory.
+// matters passes over the commonest write, that of a ClusterSummary's inventory, unless an expiry changes.
 func matters(old, next client.Object) bool {
 	before, isSummary := old.(*configv1.ClusterSummary)
 	after, _ := next.(*configv1.ClusterSummary)
 	return !isSummary || old.GetGeneration() != next.GetGeneration() || !maps.Equal(old.GetLabels(), next.GetLabels()) ||
+		!maps.EqualFunc(expiries(before), expiries(after), slices.Equal) ||
 		!slices.EqualFunc(before.Status.Conditions, after.Status.Conditions, func(a, b metav1.Condition) bool {
 			return a.Type == b.Type && a.Reason == b.Reason && a.Message == b.Message
 		})

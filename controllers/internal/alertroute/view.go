@@ -70,6 +70,8 @@ type subject struct {
 type finding struct {
 	text  string
 	grace time.Duration
+	// from, if set, is the earliest time for its alert.
+	from time.Time
 }
 
 // view is the state of the clusters that a route covers.
@@ -125,7 +127,7 @@ func (v *view) observeCluster(c *libv1.SveltosCluster) {
 			text += "; last seen at " + seen.UTC().Format(time.RFC3339)
 		}
 		// A new registration is Down for a moment if its Secret comes second.
-		v.note(alertUnreachable, name, "", finding{text, flashGrace})
+		v.note(alertUnreachable, name, "", finding{text: text, grace: flashGrace})
 	default:
 		v.note(alertUnreachable, name, "", finding{})
 	}
@@ -141,6 +143,7 @@ func (v *view) observeSummary(summary *configv1.ClusterSummary) {
 	if c := meta.FindStatusCondition(conditions, edictv1.ConditionBreakGlass); c != nil {
 		note(alertBreakGlass, finding{text: c.Message})
 	}
+	v.observeExpiries(summary)
 	var ready metav1.Condition
 	// A cluster that is down has one alert of its own, and what its summaries say is stale.
 	if c := meta.FindStatusCondition(conditions, edictv1.ConditionReady); c != nil && v.clusters[cluster].Status.ConnectionStatus != libv1.ConnectionDown {
@@ -149,24 +152,25 @@ func (v *view) observeSummary(summary *configv1.ClusterSummary) {
 	var deploy, drift finding
 	settled := true
 	switch {
-	case ready.Reason == edictv1.ReasonProvisioned, ready.Reason == edictv1.ReasonUnconfirmed, ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass:
+	case ready.Reason == edictv1.ReasonProvisioned, ready.Reason == edictv1.ReasonUnconfirmed, ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass,
+		ready.Reason == edictv1.ReasonAwaitingClean:
 	case ready.Reason == edictv1.ReasonDrifted:
 		drift.text = ready.Message
 	case readiness.IsFailure(ready.Reason):
-		deploy = finding{ready.Reason + ": " + ready.Message, flashGrace}
+		deploy = finding{text: ready.Reason + ": " + ready.Message, grace: flashGrace}
 	case ready.Reason == edictv1.ReasonProvisioning, ready.Reason == edictv1.ReasonRemoving:
-		deploy, settled = finding{fmt.Sprintf("%s for over %.0f minutes: %s", ready.Reason, stuckGrace.Minutes(), ready.Message), stuckGrace}, false
+		deploy, settled = finding{text: fmt.Sprintf("%s for over %.0f minutes: %s", ready.Reason, stuckGrace.Minutes(), ready.Message), grace: stuckGrace}, false
 	default:
 		settled = false
 	}
-	if ready.Reason != edictv1.ReasonProvisioned {
+	if ready.Reason != edictv1.ReasonProvisioned && ready.Reason != edictv1.ReasonAwaitingClean {
 		note(alertDeployFailed, deploy)
 		note(alertUnrepaired, drift)
 	}
 	switch watched := meta.FindStatusCondition(conditions, edictv1.ConditionDriftWatched); {
 	case watched != nil && watched.Status == metav1.ConditionFalse && settled:
-		note(alertBlind, finding{watched.Message, flashGrace})
-	case !settled, watched == nil && ready.Reason != edictv1.ReasonProvisioned:
+		note(alertBlind, finding{text: watched.Message, grace: flashGrace})
+	case !settled, watched == nil && ready.Reason != edictv1.ReasonProvisioned && ready.Reason != edictv1.ReasonAwaitingClean:
 		note(alertBlind, finding{})
 	}
 }
@@ -180,7 +184,7 @@ func (v *view) observeProfile(profile *configv1.ClusterProfile) {
 	var f finding
 	if ready := meta.FindStatusCondition(profile.Status.Conditions, edictv1.ConditionReady); ready != nil &&
 		(ready.Reason == edictv1.ReasonUnsupported || ready.Reason == edictv1.ReasonInvalidInput) {
-		f = finding{ready.Reason + ": " + ready.Message, flashGrace}
+		f = finding{text: ready.Reason + ": " + ready.Message, grace: flashGrace}
 	}
 	v.note(alertDeployFailed, types.NamespacedName{}, selection.ID(profile), f)
 }
@@ -226,7 +230,9 @@ func (c clocks) ripe(findings map[subject]finding, now time.Time, alarm *alarm) 
 		if c[key].IsZero() {
 			c[key] = now
 		}
-		if due := c[key].Add(f.grace); due.After(now) {
+		if due := c[key].Add(f.grace); f.from.After(now) {
+			alarm.set(f.from)
+		} else if due.After(now) {
 			alarm.set(due)
 		} else {
 			texts[s] = f.text

@@ -32,6 +32,8 @@ func (a alert) event() edictv1.AlertEvent {
 		return edictv1.EventClusterUnreachable
 	case alertIntervention:
 		return edictv1.EventIntervention
+	case alertExpiring:
+		return edictv1.EventExpiry
 	case alertHeld:
 		return edictv1.EventWithdrawalHeld
 	}
@@ -54,6 +56,8 @@ func (t topic) words() words {
 		return words{"Drift is not being repaired on " + name, "Drift has ended on " + name, "nothing differs any more"}
 	case t.alert == alertBreakGlass:
 		return words{"Break-glass suspends repair on " + name, "Break-glass has ended on " + name, "repair is no longer suspended"}
+	case t.alert == alertExpiring:
+		return words{"Something expires within a week on " + name, "An expiry is no longer ahead on " + name, "withdrawn, or given another time"}
 	case t.alert == alertDenials:
 		return denialWords(name)
 	case t.alert == alertBlind:

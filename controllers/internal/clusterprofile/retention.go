@@ -98,7 +98,7 @@ func (a *account) spend(profile *configv1.ClusterProfile, members, leaving []*me
 		retain(edictv1.ReasonRemoving, "about to be withdrawn")
 		return left
 	case excess != "":
-		retain(edictv1.ReasonWithdrawalHeld, fmt.Sprintf("the withdrawal from %s is held, as %s (%s); take the change back, or approve it with the annotation %s: %q",
+		retain(edictv1.ReasonWithdrawalHeld, fmt.Sprintf("the withdrawal from %s is held, as %s (%s); take the change back, or let it go ahead by edict approve, or with the annotation %s: %q",
 			problem.Count(len(pending), "cluster"), excess, problem.Join(names, 10), edictv1.ApproveWithdrawalAnnotation, id))
 		// What is held stays so, and does not slip through when the window has moved on.
 		for i := range a.passed {

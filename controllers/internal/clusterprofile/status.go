@@ -27,7 +27,7 @@ type verdict struct {
 
 func severity(reason string) int {
 	return slices.Index([]string{
-		edictv1.ReasonProvisioned, edictv1.ReasonDryRun, edictv1.ReasonQueued, edictv1.ReasonUnconfirmed, edictv1.ReasonRemoving, edictv1.ReasonProvisioning, edictv1.ReasonPaused,
+		edictv1.ReasonProvisioned, edictv1.ReasonDryRun, edictv1.ReasonAwaitingClean, edictv1.ReasonQueued, edictv1.ReasonUnconfirmed, edictv1.ReasonRemoving, edictv1.ReasonProvisioning, edictv1.ReasonPaused,
 		edictv1.ReasonBreakGlass, edictv1.ReasonRolledBack, edictv1.ReasonDrifted, edictv1.ReasonUnreachable, edictv1.ReasonWithdrawalHeld, edictv1.ReasonFailed, edictv1.ReasonNotEnforced, edictv1.ReasonBlocksTooMuch,
 		edictv1.ReasonGaveUp, edictv1.ReasonConflict, edictv1.ReasonInvalidInput, edictv1.ReasonUnsupported,
 	}, reason)

@@ -52,6 +52,10 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 		return 0, err
 	}
 	request.Gates, request.DeleteChecks = gates, checks.beforeDrop(request.Wanted)
+	waiting, cleanAt := r.awaitClean(ctx, s, m, &request)
+	if m.verified == s.generation()+request.Wanted.Digest() {
+		request.Verdict = m.verdict
+	}
 
 	result, err := r.engine.Run(ctx, request)
 	status.Inventory, m.unrecorded = &result.Inventory, append(m.unrecorded, result.Drifts...)
@@ -82,6 +86,9 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 	status.showResult(request, result, proof, problems, append(policy.Warnings.Messages(), m.warnings()...))
 	status.showDrift(result.Blind, policy)
 	status.showReady(problems.All(), unmet, proof.Doubt, lost)
+	if status.showWaiting(waiting); waiting != "" && len(result.Problems) == 0 && status.noteInPlace() {
+		cleanAt = time.Now()
+	}
 	if status.showPin(); s.pin() != nil {
 		status.PendingRevisions = m.pendingSources
 	} else if settled && proof.Doubt == nil && s.targeted {
@@ -102,7 +109,7 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 		// The next pass drops the watches on its sources.
 		r.waker.Wake(s.owner.Summary)
 	}
-	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due, m.lookAgain), nil
+	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due, m.lookAgain, cleanAt), nil
 }
 
 // request renders the profile for its cluster.
@@ -129,9 +136,6 @@ func (r *reconciler) request(ctx context.Context, s *situation, m *memory, conn 
 			return request, err
 		}
 		m.fromGit = m.fromGit && !s.dryRun()
-	}
-	if m.verified == s.generation()+request.Wanted.Digest() {
-		request.Verdict = m.verdict
 	}
 	return request, nil
 }

@@ -126,7 +126,7 @@ func (r *reconciler) lackOf(ctx context.Context, id string, cluster *libv1.Svelt
 		return "is not Ready here (" + edictv1.ReasonProvisioning + ")"
 	case ready.Reason == edictv1.ReasonUnconfirmed:
 		// Its engine may come with the very profile that waits.
-	case ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass:
+	case ready.Reason == edictv1.ReasonRolledBack, ready.Reason == edictv1.ReasonBreakGlass, ready.Reason == edictv1.ReasonAwaitingClean:
 		// Those are in place, as a person wants them.
 	// A deletion that waits for a person takes nothing from what is in place.
 	case ready.Reason != edictv1.ReasonProvisioned && (ready.Reason != edictv1.ReasonWithdrawalHeld || other.Spec.Retention != nil):

@@ -53,7 +53,7 @@ func (r *reconciler) noteStatus(ctx context.Context, s *situation, m *memory) {
 		return
 	}
 	state, message := ready.Reason, ready.Message
-	if state == edictv1.ReasonRolledBack || state == edictv1.ReasonBreakGlass {
+	if state == edictv1.ReasonRolledBack || state == edictv1.ReasonBreakGlass || state == edictv1.ReasonAwaitingClean {
 		state = edictv1.ReasonProvisioned
 		if doubt := meta.FindStatusCondition(m.status.Conditions, edictv1.ConditionConfirmed); doubt != nil {
 			state, message = doubt.Reason, doubt.Message

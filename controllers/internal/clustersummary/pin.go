@@ -153,7 +153,7 @@ func (r *reconciler) whyEnded(ctx context.Context, s *situation, m *memory, rend
 	restored, other := r.stored(ctx, order.Target.To.Revision)
 	switch secrets := order.Spec.RestoreSecrets; {
 	case other != nil:
-	case err == nil && revision.Revises(rendered, undone, restored, secrets):
+	case err == nil && revision.Revises(rendered.Holding(undone.Edits.Held, nil), undone, restored, secrets):
 		return "a new commit has changed what the rollback undid"
 	case err != nil && len(revision.Compare(restored, rendered, secrets)) == 0:
 		return "Git gives what the rollback put back"

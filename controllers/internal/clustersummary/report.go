@@ -61,6 +61,7 @@ func (r *reconciler) preview(ctx context.Context, s *situation, m *memory, conn 
 	status := m.edit(s)
 	status.begin()
 	status.conditions().Remove(edictv1.ConditionRolledBack)
+	status.Awaited = nil
 	status.showDrift(nil, selection.DriftPolicy{})
 	status.showWarnings(preview.Held.Messages(), request.Wanted.Warnings.Messages(), preview.Warnings.Messages())
 	status.conditions().Remove(edictv1.ConditionWithdrawalHeld)

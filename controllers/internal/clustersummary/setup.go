@@ -135,6 +135,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		Watches(&configv1.Profile{}, handler.EnqueueRequestsFromMapFunc(r.concerning), builder.WithPredicates(reconciling.Edited())).
 		Watches(&libv1.SveltosCluster{}, related(selection.ByCluster, func(o client.Object) string { return client.ObjectKeyFromObject(o).String() })).
 		Watches(&edictv1.Intervention{}, handler.EnqueueRequestsFromMapFunc(r.orderedBy)).
+		Watches(&edictv1.ComplianceReport{}, handler.EnqueueRequestsFromMapFunc(r.awaitingReport)).
 		Watches(&libv1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.steeredBy), selection.PicksChanged()).
 		Watches(&libv1.Set{}, handler.EnqueueRequestsFromMapFunc(r.steeredBy), selection.PicksChanged()).
 		WatchesRawSource(&r.waker).

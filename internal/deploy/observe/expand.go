@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
@@ -20,9 +21,9 @@ import (
 
 // Expand renders a release's chart against the cluster, since charts read its version, its objects and the earlier release.
 func Expand(ctx context.Context, c *cluster.Client, want *revision.Release, edits revision.Edits) (*plan.Chart, error) {
-	chart := &plan.Chart{}
+	chart, expiries := &plan.Chart{}, map[object.Key]time.Time{}
 	request := Request(c, want)
-	request.Patched, request.PostRender = edits.HasPatches(), postRender(ctx, c, want, c.ChartEdits(ctx, edits, want.Namespace), chart)
+	request.Patched, request.PostRender = edits.HasPatches(), postRender(ctx, c, want, c.ChartEdits(ctx, edits, want.Namespace), chart, expiries)
 	change, err := c.Helm.Prepare(ctx, request)
 	rendered := change
 	if err == nil && change.Action == configv1.ActionNone {
@@ -38,6 +39,11 @@ func Expand(ctx context.Context, c *cluster.Client, want *revision.Release, edit
 		probe.Sensitive = probe.Sensitive || chart.Sensitive
 	}
 	chart.Objects, chart.Former, chart.Foreign = entriesOf(change.Objects), entriesOf(change.Former), entriesOf(change.Foreign)
+	for i := range chart.Objects {
+		key := plan.IDOf(&chart.Objects[i]).Key
+		key.Namespace = cmp.Or(key.Namespace, want.Namespace)
+		plan.NoteExpiry(&chart.Objects[i], expiries[key])
+	}
 	return chart, nil
 }
 
@@ -56,21 +62,27 @@ func entriesOf(objects []helm.Object) (entries []configv1.ObjectEntry) {
 	return plan.Without(entries, nil)
 }
 
-// postRender patches and marks each object of a chart, and gathers its probes and matches into chart.
-func postRender(ctx context.Context, c *cluster.Client, want *revision.Release, edits revision.Edits, chart *plan.Chart) func(map[string]any, bool) (map[string]any, error) {
+// postRender patches and marks each object of a chart, and gathers its probes and matches into chart. It leaves out what has expired.
+func postRender(ctx context.Context, c *cluster.Client, want *revision.Release, edits revision.Edits, chart *plan.Chart, expiries map[object.Key]time.Time) func(map[string]any, bool) (map[string]any, error) {
 	return func(body map[string]any, hook bool) (map[string]any, error) {
 		patched, err := edits.Patch(body)
 		if chart.Matches = chart.Matches.With(patched.Matches); err != nil || patched.Body == nil {
 			return nil, err
 		}
 		body = patched.Body
-		if verdict, err := revision.ProbeOf(body); err != nil {
-			return nil, problem.New(problem.Invalid, "%s: %v", object.KeyOf(body), err)
+		key := object.KeyOf(body)
+		expiry, unreadable := revision.ExpiryOf(body)
+		if verdict, err := revision.ProbeOf(body); cmp.Or(err, unreadable) != nil {
+			return nil, problem.New(problem.Invalid, "%s: %v", key, cmp.Or(err, unreadable))
+		} else if revision.Passed(expiry, time.Now()) {
+			return nil, nil
 		} else if verdict != "" {
 			return nil, addProbe(chart, want, body)
 		} else if hook {
 			return body, nil
 		}
+		key.Namespace = cmp.Or(key.Namespace, want.Namespace)
+		expiries[key] = expiry
 		// In every mode, so that a change of mode causes no upgrade.
 		object.Label(edictv1.RegistrationLabel).Set(body, c.Registration())
 		if excluded := edits.Excluded(body); len(excluded) > 0 {

@@ -90,6 +90,7 @@ func (m *manifest) list(ctx context.Context) (entries []configv1.ObjectEntry, ex
 	for _, id := range slices.SortedFunc(maps.Keys(objects), func(a, b object.ID) int { return strings.Compare(a.String(), b.String()) }) {
 		entry := plan.NewEntry(id, objects[id].Version)
 		entry.Unwatched = objects[id].IgnoreDrift
+		plan.NoteExpiry(entry, objects[id].Expires())
 		if entries = append(entries, *entry); len(edits.Exclusions) > 0 {
 			matches = matches.With(revision.Matches{Exclusions: edits.ExclusionsOf(objects[id].Body())})
 		}

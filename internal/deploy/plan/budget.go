@@ -29,7 +29,7 @@ func (f facts) holdOverBudget(p *Plan) {
 		ofSources, ofCharts int
 	)
 	for _, s := range p.Objects {
-		if !s.Leaving() || s.Action != Delete || s.Seen.Meta.Terminating || s.Stays() || f.Dropped(s.Entry) {
+		if !s.Leaving() || s.Action != Delete || s.Seen.Meta.Terminating || s.Stays() || f.Dropped(s.Entry) || f.expired(s.Entry) {
 			continue
 		}
 		if counted = append(counted, s); s.Feature == configv1.FeatureHelm {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/deploy/claims"
@@ -28,7 +29,9 @@ const (
 
 // Options are what the profile and its place in the fleet allow.
 type Options struct {
-	Owner                               claims.Owner
+	Owner claims.Owner
+	// Now is the time by which objects expire.
+	Now                                 time.Time
 	ContinueOnError, ContinueOnConflict bool
 	// Gates keep a feature from changing, and say why. What is deployed is still guarded.
 	Gates map[configv1.FeatureID]*problem.Problem
@@ -102,7 +105,7 @@ type Scope func(*revision.Object) (namespaced, known bool)
 func Join(wanted *revision.Revision, inventory configv1.Inventory, applied []*revision.Revision, scope Scope, options Options) *Content {
 	c := &Content{Options: options, Wanted: wanted, Digest: wanted.Digest(), Inventory: inventory, Problems: Problems{}, Edits: wanted.Edits}
 	var duplicates problem.List
-	c.Items, duplicates = Pair(wanted.Objects, inventory.Objects, scope)
+	c.Items, duplicates = Pair(revision.Unexpired(wanted.Objects, options.Now), inventory.Objects, scope)
 	c.Problems.Add(configv1.FeatureResources, wanted.ObjectProblems...)
 	c.Problems.Add(configv1.FeatureKustomize, wanted.KustomizeProblems...)
 	if len(duplicates) > 0 {
@@ -141,6 +144,10 @@ func (c *Content) place(item *Item, complete bool, bodies revision.Bodies) {
 	changes := item.Leaves && !entry.Leaving || want != nil && (entry == nil || entry.Digest != want.Digest)
 	if gate := c.Gates[item.Feature()]; gate != nil && changes {
 		item.Barred, item.Leaves = gate, false
+	}
+	// A later time that cannot be deployed yet does not keep it.
+	if c.expired(entry) && (want == nil || item.Barred != nil || len(c.Problems) > 0 && !c.ContinueOnError) {
+		item.Want, item.Barred, item.Leaves, want = nil, nil, true, nil
 	}
 	if tenant := object.ProfileName(c.Owner.Profile).Namespace; tenant != "" && want != nil && item.ID.Local && item.ID.Namespace != tenant {
 		item.Barred = problem.New(problem.Invalid, "%s (%s): a Profile can deploy Local objects only into its own namespace, %s",

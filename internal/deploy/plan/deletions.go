@@ -194,7 +194,14 @@ func (f facts) schedule(p *Plan, all wait, earlier bool, chosen func(*Step) bool
 			continue
 		}
 		judged, entry := s.Hold, s.Entry
-		if s.Action != Restore && !f.Preview {
+		if f.expired(entry) && s.Action != Restore {
+			// The next pass looks at it.
+			if s.Seen.Presence == Unknown && s.Seen.Problem == nil {
+				s.Hold, p.Left = Grace, true
+			}
+			p.WriteAhead, entry.Held = p.WriteAhead || entry.Held, false
+			continue
+		} else if s.Action != Restore && !f.Preview {
 			s.replaceHold(all)
 			if earlier {
 				s.hold(Order, nil)

@@ -15,6 +15,7 @@ func (s *Step) Done() { noteWritten(s.Entry, s.Want) }
 func noteWritten(e *configv1.ObjectEntry, body *revision.Object) {
 	e.Version, e.Digest, e.Sensitive = body.Version, body.Digest, body.Sensitive
 	e.Pending, e.SveltosUID, e.Release = false, "", ""
+	NoteExpiry(e, body.Expires())
 }
 
 // Stays tells whether a step keeps a Namespace or CRD in the inventory, so that status can say why it is still there.

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/edict/edict/internal/deploy/drift"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/revision"
 )
 
 // IDOf is an inventory entry's identity.
@@ -141,4 +143,24 @@ func (p Problems) All() (all problem.List) {
 		all = append(all, p[feature]...)
 	}
 	return all
+}
+
+// Expiry is zero for an entry that does not expire.
+func Expiry(e *configv1.ObjectEntry) time.Time {
+	if e.Expires == 0 {
+		return time.Time{}
+	}
+	return time.Unix(e.Expires, 0).UTC()
+}
+
+// NoteExpiry takes zero for none.
+func NoteExpiry(e *configv1.ObjectEntry, at time.Time) {
+	if e.Expires = 0; !at.IsZero() {
+		e.Expires = at.Unix()
+	}
+}
+
+// expired tells what goes whatever else the profile waits for. A Namespace or CRD leaves at its time too, but only once all is known that may need it.
+func (o Options) expired(e *configv1.ObjectEntry) bool {
+	return e != nil && revision.Passed(Expiry(e), o.Now) && !IDOf(e).HoldsOthers()
 }

@@ -201,8 +201,8 @@ func NewWishes() *Wishes {
 }
 
 // Add enters a profile's objects and releases.
-func (w *Wishes) Add(profile string, wanted *revision.Revision) {
-	for _, o := range wanted.Objects {
+func (w *Wishes) Add(profile string, wanted *revision.Revision, now time.Time) {
+	for _, o := range revision.Unexpired(wanted.Objects, now) {
 		for _, id := range o.IDs() {
 			w.Wants[id] = append(w.Wants[id], Wish{Profile: profile})
 		}

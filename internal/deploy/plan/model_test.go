@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -231,7 +232,7 @@ func (m *model) rest(me *profile, content *Content, live Live) Rest {
 			continue
 		}
 		wanted := p.render()
-		if rest.Wishes.Add(p.Profile, wanted); len(wanted.Unknown()) > 0 {
+		if rest.Wishes.Add(p.Profile, wanted, time.Time{}); len(wanted.Unknown()) > 0 {
 			rest.Wishes.Unknown[p.Profile] = wanted.Unknown()[0]
 		}
 		for i := range p.charts {

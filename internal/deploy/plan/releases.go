@@ -8,6 +8,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/revision"
 )
 
 // planReleases gives each release a step, and decides on those that are to be deployed. Each waits for those before it.
@@ -28,6 +29,7 @@ func (f facts) planReleases(p *Plan) {
 			continue
 		}
 		f.sync(p, s, r, seen)
+		f.takeExpired(p, s.Release.Entry, seen)
 		switch {
 		case s.Action == None:
 		case halted:
@@ -197,6 +199,17 @@ func (f facts) beginSync(p *Plan, s *Step) {
 	p.Left = p.Left || len(p.Objects) > known
 }
 
+// takeExpired takes from a release what is to go at its time, which needs no upgrade.
+func (f facts) takeExpired(p *Plan, entry *configv1.ReleaseEntry, seen ReleaseSeen) {
+	if entry == nil || seen.Running {
+		return
+	}
+	if expired := slices.DeleteFunc(slices.Clone(entry.Objects), func(e configv1.ObjectEntry) bool { return !revision.Passed(Expiry(&e), f.Now) }); len(expired) > 0 {
+		entry.Objects, entry.Policies, p.Left = Without(entry.Objects, expired), Without(entry.Policies, expired), true
+		f.receive(p, entry, expired)
+	}
+}
+
 // receive moves objects from a release into the inventory, where the one deletion rule decides on them.
 func (f facts) receive(p *Plan, from *configv1.ReleaseEntry, objects []configv1.ObjectEntry) {
 	steps := make(map[object.ID]*Step, len(p.Objects))
@@ -208,6 +221,7 @@ func (f facts) receive(p *Plan, from *configv1.ReleaseEntry, objects []configv1.
 		entry := NewEntry(id, objects[i].Version)
 		entry.Release, entry.Pending = KeyOf(from).NamespacedName().String(), true
 		entry.Sensitive, entry.Unproven = from.MayBeSensitive(), from.Unproven || objects[i].Unproven
+		entry.Expires = objects[i].Expires
 		_, lost := f.rest.Lost[id]
 		switch s := steps[id]; {
 		case s == nil:

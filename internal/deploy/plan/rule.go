@@ -30,6 +30,10 @@ func (r rule) judge(s *Step, ours bool) {
 	})
 	release := releaseKey(seen.Meta)
 	inRelease, releaseWanted := seen.InRelease != nil && !r.givesUp(release), len(r.wishes.Wants[object.ID{Key: release}]) > 0
+	if r.expired(s.Entry) {
+		// Its release's record still lists it, and a later time in this profile has yet to be deployed.
+		inRelease, wishes = false, slices.DeleteFunc(wishes, func(w Wish) bool { return w.Profile == r.Owner.Profile })
+	}
 	switch {
 	case seen.Presence == Unknown:
 		if s.Action = Delete; seen.Problem != nil {
@@ -99,7 +103,7 @@ func (r rule) givesUp(release object.Key) bool {
 // awaitCertainty holds a deletion while some content is unknown, since that may want anything.
 func (r rule) awaitCertainty(s *Step) {
 	switch unknown := slices.Sorted(maps.Keys(r.wishes.Unknown)); {
-	case r.approved:
+	case r.approved, r.expired(s.Entry):
 	case len(r.Wanted.Doubts) > 0:
 		s.hold(Doubt, r.Wanted.Doubts[0])
 	case len(unknown) > 0 && s.Hold == 0:

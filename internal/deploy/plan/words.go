@@ -120,5 +120,5 @@ func HowToApprove(id string) string {
 	if id == "" {
 		return "the profile's status will say how to approve it"
 	}
-	return fmt.Sprintf("correct that, or approve it with the annotation %s: %q", edictv1.ApproveWithdrawalAnnotation, id)
+	return fmt.Sprintf("correct that, or let it go ahead by edict approve, or with the annotation %s: %q", edictv1.ApproveWithdrawalAnnotation, id)
 }

@@ -83,10 +83,10 @@ func (m *Memory) failureKind(in Input) (_ problem.Kind, patienceEnds time.Time) 
 
 func (m *Memory) choose(in Input) {
 	m.own, m.chosen = nil, true
-	for _, o := range in.Wanted.Probes {
+	for _, o := range revision.Unexpired(in.Wanted.Probes, time.Now()) {
 		m.own = append(m.own, &submitted{Object: o, secrets: in.Client.Redactor, feature: o.Feature()})
 	}
-	for _, o := range in.ChartProbes {
+	for _, o := range revision.Unexpired(in.ChartProbes, time.Now()) {
 		m.own = append(m.own, &submitted{Object: o, secrets: in.Client.Redactor, feature: configv1.FeatureHelm})
 	}
 }

@@ -75,7 +75,7 @@ func because(reason, message string) Verdict {
 		v.State = Idle
 	case edictv1.ReasonUnconfirmed:
 		v.State = Unconfirmed
-	case edictv1.ReasonQueued:
+	case edictv1.ReasonQueued, edictv1.ReasonAwaitingClean:
 		v.State = Queued
 	case edictv1.ReasonProvisioning, edictv1.ReasonRemoving:
 		v.State = Progressing

@@ -69,6 +69,9 @@ func Of(profile *configv1.ClusterProfile) (Targets, *problem.Problem) {
 	if _, invalid := RollsBack(profile); invalid != nil {
 		return Targets{}, invalid
 	}
+	if _, invalid := EnforceWhenClean(profile); invalid != nil {
+		return Targets{}, invalid
+	}
 	if selector.Empty() || profile.DeletionTimestamp != nil {
 		selector = labels.Nothing()
 	}

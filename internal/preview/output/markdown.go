@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/edict/edict/internal/problem"
@@ -21,8 +22,10 @@ func (p *Plan) Markdown() string {
 	sections := p.outline()
 	// Errors come before the changes, as they say what those lack.
 	at := 0
-	for at < len(sections) && (sections[at].title == summaryTitle || sections[at].title == deletionsTitle) {
-		at++
+	for i, s := range sections {
+		if slices.Contains([]string{stricterTitle, looserTitle, eitherTitle, retiringTitle, impactTitle, unjudgedTitle, summaryTitle, deletionsTitle}, s.title) {
+			at = i + 1
+		}
 	}
 	sections = append(sections[:at:at], append([]section{
 		{"Errors", cut(outlineFindings(p.Errors), listed)}, {"Warnings", cut(outlineFindings(p.Warnings), listed)},
@@ -31,10 +34,19 @@ func (p *Plan) Markdown() string {
 	for try, diffLines := range []int{1 << 30, 100, 10, 0} {
 		page.Reset()
 		fmt.Fprintf(&page, "### Edict plan\n\n**%s**\n", p.summary())
-		for _, s := range sections {
-			if len(s.items) > 0 {
-				fmt.Fprintf(&page, "\n#### %s\n\n", s.title)
-				writeItems(&page, "", s.items, diffLines)
+		if p.Impact != nil {
+			fmt.Fprintf(&page, "\n**%s**\n", p.Impact.summary())
+		}
+		for i, s := range sections {
+			var part strings.Builder
+			writeItems(&part, "", s.items, diffLines)
+			text := part.String()
+			// What stands before the deletions must leave room for them.
+			if room := commentBytes / 10; diffLines == 0 && i < at && s.title != deletionsTitle && len(text) > room {
+				text = text[:strings.LastIndexByte(text[:room], '\n')+1] + "- **and more**\n"
+			}
+			if text != "" {
+				fmt.Fprintf(&page, "\n#### %s\n\n%s", s.title, text)
 			}
 		}
 		if page.Len() <= commentBytes && try == 0 {

@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/terminal"
 )
@@ -37,6 +38,12 @@ func (p *Plan) outline() []section {
 		deletions = len(p.Changes)
 	}
 	return slices.DeleteFunc([]section{
+		{stricterTitle, p.outlineShifts(policyengine.Stricter)},
+		{looserTitle, p.outlineShifts(policyengine.Looser)},
+		{eitherTitle, p.outlineShifts(policyengine.Either)},
+		{retiringTitle, p.outlineRetiring()},
+		{impactTitle, p.Impact.outline()},
+		{unjudgedTitle, p.Impact.outlineUnjudged()},
 		{summaryTitle, p.outlineKinds()},
 		{deletionsTitle, p.outlineChanges(p.Changes[:deletions])},
 		{"Clusters gained and lost", p.outlineMatches()},
@@ -217,6 +224,9 @@ func (p *Plan) Print(to *terminal.Printer) {
 	}
 	if p.PrintFindings(to); len(p.Errors)+len(p.Warnings) > 0 {
 		to.Printf("\n")
+	}
+	if p.Impact != nil {
+		to.Printf("%s\n", terminal.Bold.Of(p.Impact.summary()))
 	}
 	to.Printf("%s\n", terminal.Bold.Of(p.summary()))
 }

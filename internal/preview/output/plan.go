@@ -7,11 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	configv1 "github.com/edict/edict/api/config/v1beta1"
-	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/policyengine/compliance"
 )
 
 // Actions beside those of a ClusterReport.
@@ -24,6 +22,10 @@ const (
 
 // Plan is what a checkout would change in the fleet.
 type Plan struct {
+	Shifts []Shift `json:"shifts,omitempty"`
+	// Impact is nil unless it was asked for.
+	Impact   *Impact    `json:"impact,omitempty"`
+	Retiring []Retiring `json:"retiring,omitempty"`
 	// Changes start with the deletions.
 	Changes   []Change      `json:"changes"`
 	Matches   []Match       `json:"matches,omitempty"`
@@ -77,12 +79,7 @@ type Match struct {
 type Enforcement struct {
 	Policy  Name   `json:"policy"`
 	Cluster string `json:"cluster"`
-	// State is NoData if the cluster's reports say nothing of the policy.
-	State      edictv1.ComplianceState `json:"state"`
-	Note       string                  `json:"note,omitempty"`
-	Violations []edictv1.Violation     `json:"violations,omitempty"`
-	// OldestResultAt is absent if the engine dates no result.
-	OldestResultAt *metav1.Time `json:"oldestResultAt,omitempty"`
+	compliance.Forecast
 }
 
 // Probe is a manifest that the hub would submit as a dry run.
@@ -109,6 +106,9 @@ var hunkHeader = regexp.MustCompile(`(?m)^@@ .* @@$`)
 // Group joins what is the same in several clusters, and puts everything in order.
 func (p *Plan) Group() {
 	p.Tidy()
+	if p.Shifts = joinShifts(p.Shifts); p.Impact != nil {
+		p.Impact.sort()
+	}
 	changes, known := []Change{}, map[string]int{}
 	for _, c := range p.Changes {
 		c.Diff = strings.TrimPrefix(hunkHeader.ReplaceAllString(strings.TrimPrefix(c.Diff, "--- live\n+++ desired\n"), "@@"), "@@\n")

@@ -80,6 +80,7 @@ type storedEdits struct {
 	Extras           map[string]map[string]string `json:"extras,omitempty"`
 	ExclusionsDigest string                       `json:"exclusionsDigest,omitempty"`
 	Audit            bool                         `json:"audit,omitempty"`
+	Held             []revision.Held              `json:"held,omitempty"`
 }
 
 type storedPatch struct {
@@ -101,7 +102,7 @@ func encode(r *revision.Revision, chartName func(*revision.Release) string) (lin
 		}
 	}
 	if r.Edits.Loaded {
-		edits := &storedEdits{Extras: r.Edits.Extras, ExclusionsDigest: r.Edits.ExclusionsDigest, Audit: r.Edits.Audit}
+		edits := &storedEdits{Extras: r.Edits.Extras, ExclusionsDigest: r.Edits.ExclusionsDigest, Audit: r.Edits.Audit, Held: r.Edits.Held}
 		for _, p := range r.Edits.Patches {
 			edits.Patches = append(edits.Patches, storedPatch{p.Spec, p.Where, p.Sensitive})
 		}
@@ -188,7 +189,7 @@ func (o *storedObject) decode(body string) *revision.Object {
 }
 
 func (e *storedEdits) decode() (revision.Edits, error) {
-	edits := revision.Edits{Extras: e.Extras, ExclusionsDigest: e.ExclusionsDigest, Loaded: true, Audit: e.Audit}
+	edits := revision.Edits{Extras: e.Extras, ExclusionsDigest: e.ExclusionsDigest, Loaded: true, Audit: e.Audit, Held: e.Held}
 	for _, p := range e.Patches {
 		parsed, err := patch.Parse(p.Patch.Patch, (*patch.Target)(p.Target))
 		if err != nil {

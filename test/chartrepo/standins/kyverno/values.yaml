@@ -13,3 +13,5 @@ features:
 sandbox:
   hookOutcome: ""
   deploymentOutcome: ""
+  # The release of Kyverno that the image's tag names. It is that of the command which the sandbox installs.
+  version: 1.17.1

@@ -1,24 +1,19 @@
 {{- if has .Values.podSecurityStandard (list "baseline" "restricted") }}
 {{- range $name, $field := dict "stand-in-no-host-network" "hostNetwork" "stand-in-no-host-pid" "hostPID" }}
 ---
-apiVersion: kyverno.io/v1
-kind: ClusterPolicy
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
 metadata:
   name: {{ $name }}
   labels:
     app.kubernetes.io/instance: {{ $.Release.Name }}
 spec:
-  validationFailureAction: {{ $.Values.validationFailureAction }}
-  rules:
-  - name: pods
-    match:
-      any:
-      - resources:
-          kinds: [Pod]
-    validate:
-      message: A Pod may not set {{ $field }}.
-      pattern:
-        spec:
-          =({{ $field }}): false
+  validationActions: [{{ eq $.Values.validationFailureAction "Enforce" | ternary "Deny" "Audit" }}]
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+  validations:
+  - message: A Pod may not set {{ $field }}.
+    expression: "!object.spec.?{{ $field }}.orValue(false)"
 {{- end }}
 {{- end }}

@@ -5,5 +5,5 @@ app.kubernetes.io/version: {{ .Chart.Version | replace "+" "_" | quote }}
 {{- end -}}
 
 {{- define "standin.image" -}}
-registry.example.com/kyverno-stand-in:{{ .Chart.Version | replace "+" "_" }}
+registry.example.com/kyverno-stand-in:v{{ .Values.sandbox.version }}-{{ .Chart.Version | replace "+" "_" }}
 {{- end -}}

@@ -7,3 +7,4 @@ metadata:
     {{- include "standin.labels" . | nindent 4 }}
 data:
   about: A stand-in for Kyverno {{ .Chart.Version }}. It enforces nothing.
+  resourceFilters: "[*/*,kube-system,*] [*/*,{{ .Release.Namespace }},*] [ReplicaSet,*,*]"
