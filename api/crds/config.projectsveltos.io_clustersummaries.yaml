@@ -2014,6 +2014,10 @@ spec:
                     items:
                       type: string
                     type: array
+                  pinned:
+                    description: Pinned is set if an Intervention chose it, and not
+                      Git.
+                    type: boolean
                   policies:
                     type: string
                   state:

@@ -139,7 +139,7 @@ func (t *Timeline) Stays() (stays []*Stay) {
 	last := &Stay{}
 	for _, entry := range t.Entries {
 		switch at := entry.Time.UTC(); {
-		case entry.Event == edictv1.HistoryDeploy && entry.Revision == last.Revision && last.Ended.IsZero():
+		case entry.Event == edictv1.HistoryDeploy && entry.Revision == last.Revision && entry.Pinned == (last.Pinned != "") && last.Ended.IsZero():
 			// A hub that has lost its status notes the same content again.
 		case entry.Event == edictv1.HistoryDeploy:
 			last.Ended, last.Undone = cmp.Or(last.Ended, at), entry.Pinned && entry.Change != last.Change

@@ -98,6 +98,14 @@ func TestARollbackLastsUntilACommitChangesWhatItUndid(t *testing.T) {
 	}
 	p.rollBack("--to " + good)
 	fleet[1].expect(configMap("a"), "/data/v", "good")
+	// A revert ends it with no write, in the history too.
+	w.edict(0, "history $NS-p", "in force as rolled back")
+	w.source("s", "", "a", cm("a", "good")+cm("other", "one"))
+	p.ready()
+	w.edict(0, "history $NS-p", "2 Ready, in force")
+	if text := w.edict(0, "history $NS-p"); strings.Contains(text, "in force as") {
+		t.Errorf("the rollback has not ended: %s", text)
+	}
 	p.remove()
 	w.edict(0, "history $NS-p", "2 Withdrawn")
 }

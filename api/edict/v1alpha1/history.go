@@ -106,6 +106,8 @@ type Journal struct {
 	Good     Version `json:"good,omitzero,omitempty"`
 	// DeployedAt is when that began.
 	DeployedAt *metav1.MicroTime `json:"deployedAt,omitempty"`
+	// Pinned is set if an Intervention chose it, and not Git.
+	Pinned bool `json:"pinned,omitempty"`
 	// Inputs is a digest of the versions of the profile and its sources that gave Wanted.
 	Inputs string `json:"inputs,omitempty"`
 	// State, Policies and BreakGlass stand for the last entries of their kind.

@@ -43,7 +43,8 @@ func (r *reconciler) noteStatus(ctx context.Context, s *situation, m *memory) {
 	if name := m.engine.StoredAs(); name != "" && s.pin() == nil && m.fromGit {
 		journal.Want(name, m.inputs)
 	}
-	if name := inventory.Revisions[0]; name != journal.Deployed.Revision {
+	// A revert writes nothing where it gives what a rollback put back, and still ends that in the history.
+	if name := inventory.Revisions[0]; name != journal.Deployed.Revision || journal.Pinned && s.pin() == nil && m.fromGit && name == journal.Wanted.Revision {
 		r.noteDeploy(ctx, s, m, name)
 	}
 	journal.Decide(time.Now(), s.orders.All, selection.Approvals(s.profile, s.summary))
