@@ -75,7 +75,7 @@ func TestBreakGlassAuditsAndOpensADeadEngine(t *testing.T) {
 	k.engine.Kill()
 	p.await(edictv1.ReasonNotEnforced)
 	were := closed()
-	w.edict(0, "break-glass $NS-p --cluster $NS/c --for 1h --audit --reason INC-2 --wait 0")
+	w.edict(3, "break-glass $NS-p --cluster $NS/c --for 1h --audit --reason INC-2", "NotEnforced", "requests pass unjudged")
 	expect("Audit")
 	if n := closed(); were == 0 || n > 0 {
 		t.Fatalf("%d of %d webhooks still fail closed", n, were)

@@ -202,9 +202,11 @@ func (e editor) showPin() {
 		reason, message = edictv1.ReasonRolledBack, fmt.Sprintf("%s; the cluster differs from Git until a commit changes what was undone, or you run: edict resume %s", pin, e.owner.Profile)
 		e.conditions().Set(edictv1.ConditionRolledBack, true, reason, message)
 	}
-	switch ready := meta.FindStatusCondition(e.Conditions, edictv1.ConditionReady); ready.Reason {
-	case edictv1.ReasonProvisioned, edictv1.ReasonUnconfirmed:
+	switch ready := meta.FindStatusCondition(e.Conditions, edictv1.ConditionReady); {
+	case ready.Reason == edictv1.ReasonProvisioned, ready.Reason == edictv1.ReasonUnconfirmed:
 		e.setReady(reason, message)
+	case ready.Reason == edictv1.ReasonNotEnforced && e.Inventory != nil && e.Inventory.Opened:
+		e.setReady(ready.Reason, "the dead engine's webhooks are open, so requests pass unjudged; "+pin.What()+"; "+ready.Message)
 	default:
 		e.setReady(ready.Reason, ready.Message+"; "+pin.What())
 	}

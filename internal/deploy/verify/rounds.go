@@ -74,8 +74,9 @@ func (m *Memory) note(in Input) {
 }
 
 // failureKind gives an engine that has only just been installed a while, in which it is no cause for an alert.
+// One whose webhooks had to be opened is known to be dead.
 func (m *Memory) failureKind(in Input) (_ problem.Kind, patienceEnds time.Time) {
-	if patienceEnds = m.changedAt.Add(in.Patience); time.Now().Before(patienceEnds) {
+	if patienceEnds = m.changedAt.Add(in.Patience); time.Now().Before(patienceEnds) && !in.Result.Inventory.Opened {
 		return problem.InProgress, patienceEnds
 	}
 	return problem.NotEnforced, patienceEnds
