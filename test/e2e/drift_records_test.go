@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -189,4 +191,34 @@ func TestAFloodOfDriftIsSentOrCounted(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// TestThousandsOfHandEdits has the hub's default settings. EDITS gives their number.
+func TestThousandsOfHandEdits(t *testing.T) {
+	edits, _ := strconv.Atoi(os.Getenv("EDITS"))
+	if edits == 0 {
+		t.Skip("it takes a minute, and runs only with EDITS set")
+	}
+	w, names := newWorld(t), make([]string, 500)
+	for i := range names {
+		names[i] = fmt.Sprint("o", i)
+	}
+	c, _ := w.driftable(names...)
+	hook := w.inbox("hook")
+	w.hub.awaitCondition(w.alertRoute("Drift", "hook:Webhook"), edictv1.ConditionReady, edictv1.ReasonDelivering)
+	began := time.Now()
+	for i := range edits {
+		edited := configMap(names[i%len(names)])
+		c.await(edited, "/data/v", "wanted")
+		c.patchAs("kubectl-edit", edited, "data: {v: edited}")
+	}
+	took := time.Since(began)
+	w.eventually(func() error {
+		if sent, counted := hook.told(); sent+counted != edits {
+			return fmt.Errorf("of %d drifts, %d were sent and %d counted", edits, sent, counted)
+		}
+		return nil
+	})
+	sent, counted := hook.told()
+	t.Logf("%d edits in %s: %d sent and %d counted in %d messages, the last after %s", edits, took, sent, counted, len(hook.messages()), time.Since(began))
 }

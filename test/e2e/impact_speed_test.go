@@ -54,7 +54,7 @@ func TestImpactOfFiveChangedPolicies(t *testing.T) {
 			plan.Stdin, plan.Stdout = strings.NewReader(w.expand(sourceFile("s", "", cm("anchor", "1"), enforced(audited)))), &printed
 			started := time.Now()
 			w.must(plan.Start())
-			peak := peakOfProcess(t.Context(), plan.Process.Pid, func() { _ = plan.Wait() })
+			peak := peakOfProcess(t.Context(), plan.Process.Pid, 200*time.Millisecond, func() { _ = plan.Wait() })
 			_, summary, found := strings.Cut(printed.String(), "\nImpact: ")
 			if !found || plan.ProcessState.ExitCode() != 3 {
 				t.Fatalf("%s: %.3000s", plan.ProcessState, &printed)

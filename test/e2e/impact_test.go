@@ -129,23 +129,9 @@ func TestImpact(t *testing.T) {
 	mends := podRule("mend", "Audit", `mutate: {patchStrategicMerge: {spec: {containers: [{name: app, image: "shop:2"}]}}}`)
 	cli.expectVerdicts(cli.plan(source(enforce, mends), 3, with("--fail-on-refusal")...), "CronJob nightly: Reported>Allowed", "Deployment idle: Reported>Allowed", "StatefulSet db: Reported>Allowed")
 
-	// What the command passes over in silence never reads as no impact.
-	unjudged := cli.plan(source(audit,
-		podRule("malformed", "Enforce", "validate: {patern: {}}"),
-		strings.Replace(podRule("updates", "Enforce", pinnedRule), "kinds: [Pod]", "kinds: [Pod], operations: [UPDATE]", 1),
-		podRule("asks", "Enforce", "context: [{name: all, apiCall: {urlPath: /api/v1/pods}}], "+pinnedRule),
-		podCheck("calls", "Deny", "http.Get('http://127.0.0.1:1').ok"),
-		podCheck("errs", "Deny", "object.spec.absent == ''"),
-	), 1, with("--fail-on-refusal")...)
-	cli.expectVerdicts(unjudged)
-	reasons := map[string]string{}
-	for _, u := range unjudged.Impact.Unjudged {
-		reasons[u.Policy] = u.Reason
-	}
-	for policy, want := range map[string]string{
-		"ClusterPolicy malformed": "patern", "ClusterPolicy updates": "acts only on updates", "ClusterPolicy asks": "reads data", "ValidatingPolicy calls": "reads data", "ValidatingPolicy errs": "no such key: absent",
-	} {
-		w.must(w.contains(reasons[policy], want))
+	if !k.engine.Real {
+		// A real Kyverno refuses some of these outright.
+		expectUnjudged(cli, func(policies ...string) string { return source(append(policies, audit)...) }, with("--fail-on-refusal"))
 	}
 	w.must(w.contains(cli.run(source(enforce), 1, "--impact", "--kyverno-command", "absent"), "Impact: unknown", "the command absent is missing", "--kyverno-command"))
 
@@ -174,6 +160,28 @@ func TestImpact(t *testing.T) {
 		file := fmt.Sprintf("{apiVersion: %s, kind: ClusterProfile, metadata: {name: %s}, spec: %s}\n", configAPI, k.chart.name, upgrade)
 		w.must(w.contains(cli.run(file, 3), "3 objects of the kyverno.io kinds in $NS/c: Kyverno 1.20.0 refuses", "    ClusterPolicy pinned\n"))
 		w.must(w.contains(cli.run(file+source(audit), 3, flags...), "Kyverno's policies in $NS/c: they were judged by", "and the cluster runs Kyverno 1.20.0"))
+	}
+}
+
+// expectUnjudged holds that what the command passes over in silence never reads as no impact.
+func expectUnjudged(cli planner, source func(...string) string, flags []string) {
+	cli.w.Helper()
+	unjudged := cli.plan(source(
+		podRule("malformed", "Enforce", "validate: {patern: {}}"),
+		strings.Replace(podRule("updates", "Enforce", pinnedRule), "kinds: [Pod]", "kinds: [Pod], operations: [UPDATE]", 1),
+		podRule("asks", "Enforce", "context: [{name: all, apiCall: {urlPath: /api/v1/pods}}], "+pinnedRule),
+		podCheck("calls", "Deny", "http.Get('http://127.0.0.1:1').ok"),
+		podCheck("errs", "Deny", "object.spec.absent == ''"),
+	), 1, flags...)
+	cli.expectVerdicts(unjudged)
+	reasons := map[string]string{}
+	for _, u := range unjudged.Impact.Unjudged {
+		reasons[u.Policy] = u.Reason
+	}
+	for policy, want := range map[string]string{
+		"ClusterPolicy malformed": "patern", "ClusterPolicy updates": "acts only on updates", "ClusterPolicy asks": "reads data", "ValidatingPolicy calls": "reads data", "ValidatingPolicy errs": "no such key: absent",
+	} {
+		cli.w.must(cli.w.contains(reasons[policy], want))
 	}
 }
 

@@ -35,15 +35,15 @@ func resident(pid string) (total float64) {
 
 // peakOf samples the hub and its workers while work runs.
 func peakOf(ctx context.Context, work func()) float64 {
-	return peakOfProcess(ctx, suite.hub.PID(), work)
+	return peakOfProcess(ctx, suite.hub.PID(), 5*time.Millisecond, work)
 }
 
-func peakOfProcess(ctx context.Context, pid int, work func()) float64 {
+func peakOfProcess(ctx context.Context, pid int, every time.Duration, work func()) float64 {
 	ctx, stop := context.WithCancel(ctx)
 	peak := make(chan float64, 1)
 	go func() {
 		highest := 0.0
-		for tick := time.Tick(5 * time.Millisecond); highest == 0 || ctx.Err() == nil; <-tick {
+		for tick := time.Tick(every); highest == 0 || ctx.Err() == nil; <-tick {
 			highest = max(highest, resident(strconv.Itoa(pid)))
 		}
 		peak <- highest

@@ -92,6 +92,10 @@ func (i *Impact) Add(other Impact) {
 		} else {
 			u := &i.Unjudged[same]
 			u.Clusters, u.Workloads, u.Enforces = union(u.Clusters, one.Clusters), append(u.Workloads, one.Workloads...), u.Enforces || one.Enforces
+			slices.SortFunc(u.Workloads, func(a, b Placed) int {
+				return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.String(), b.String()))
+			})
+			u.Workloads = slices.Compact(u.Workloads)
 		}
 	}
 }
