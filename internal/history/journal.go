@@ -62,7 +62,7 @@ func (j Journal) Want(name string, in Inputs) {
 
 // Deploy notes that a Revision has begun to be written. why is set if an Intervention chose it.
 func (j Journal) Deploy(at time.Time, version edictv1.Version, objects []string, why string) {
-	j.Deployed, j.DeployedAt, j.Pinned, j.Journal.State = version, new(metav1.NewMicroTime(at)), why != "", ""
+	j.Deployed, j.DeployedAt, j.Pinned, j.State = version, new(metav1.NewMicroTime(at)), why != "", ""
 	j.add(at, edictv1.HistoryEntry{Event: edictv1.HistoryDeploy, Version: version, Objects: objects, Pinned: why != "", Message: why})
 }
 
