@@ -306,3 +306,32 @@ func TestFailedDeliveryIsRetried(t *testing.T) {
 		t.Errorf("%d tries and error %v, want 3 and none", tries.Load(), err)
 	}
 }
+
+func TestHealthResultsAndManagedFields(t *testing.T) {
+	r := newTrial(t).start()
+	r.configMap("a", "", "1")
+	check := func(name, result string) Spec {
+		return r.spec(HealthCheck, name, `{resourceSelectors: [{`+configMaps+`}], evaluateHealth: "function evaluate() return `+result+` end"}`)
+	}
+	r.set(
+		check("ignored", "{status = 'Degraded', resources = {{status = 'Degraded', ignore = true}, {status = 'Progressing', message = 'kept'}}}"),
+		check("whole", "{status = 'Degraded', message = 'none'}"),
+		check("dated", "{status = 'Degraded', message = resources[1].metadata.managedFields[1].operation}"),
+		check("spared", "{status = 'Degraded', message = type(resources[1].metadata['managed' .. 'Fields'])}"),
+	)
+	r.eventually(func() error {
+		var got []string
+		for _, verdicts := range r.history() {
+			got = nil
+			for _, v := range verdicts {
+				for _, status := range v.Health {
+					got = append(got, fmt.Sprint(status.HealthStatus, " ", status.Message))
+				}
+			}
+		}
+		if want := "Progressing kept, Degraded none, Degraded Apply, Degraded nil"; strings.Join(got, ", ") != want {
+			return fmt.Errorf("got %q, want %s", got, want)
+		}
+		return nil
+	})
+}

@@ -38,7 +38,7 @@ func CompileChecks(field string, specs []libv1.ClusterCheck) (*Checks, error) {
 		}
 		p := &program{script: script}
 		for n, selector := range spec.ResourceSelectors {
-			compiled, err := match.Compile(fmt.Sprintf("%s.resourceSelectors[%d]", title, n), selector, match.Use{Bodies: true})
+			compiled, err := match.Compile(fmt.Sprintf("%s.resourceSelectors[%d]", title, n), selector, match.Use{Bodies: true, Script: spec.Condition})
 			if err != nil {
 				return nil, err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,13 +25,17 @@ func (j *job) selectEvents() (Verdict, error) {
 		}
 	}
 	if j.spec.compiled.script == nil {
-		for _, selection := range j.selections {
+		for _, selection := range j.selections[:len(j.spec.Selectors())] {
 			apiVersion, kind := selection.Filter.Kind.ToAPIVersionAndKind()
 			for _, object := range selection.Objects() {
 				add(corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: object.Namespace, Name: object.Name}, object.Body)
 			}
 		}
 	} else if err := j.aggregate(add); err != nil {
+		return Verdict{}, err
+	}
+	var err error
+	if verdict.CloudEvents, err = j.cloudEvents(); err != nil {
 		return Verdict{}, err
 	}
 	return verdict, checkSize(verdict, "narrow the selectors, or turn collectResources off")
@@ -78,7 +83,7 @@ func compareRefs(a, b corev1.ObjectReference) int {
 // checkSize leaves the size out of its error, which would otherwise change with every object.
 func checkSize(verdict Verdict, advice string) error {
 	size := sizeOf(verdict.Matching)
-	for _, body := range verdict.Resources {
+	for _, body := range slices.Concat(verdict.Resources, verdict.CloudEvents) {
 		size += len(body) + len("---")
 	}
 	if size > resultBytes {

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -64,29 +63,38 @@ func split(objects []*watch.Object, independent bool) [][]*watch.Object {
 	return parts
 }
 
+// grade is one entry of a health script's result.
+type grade struct {
+	Resource map[string]any     `json:"resource"`
+	Status   libv1.HealthStatus `json:"status"`
+	// HealthStatus is what Sveltos's API description calls Status.
+	HealthStatus libv1.HealthStatus `json:"healthStatus"`
+	Message      string             `json:"message"`
+	Ignore       bool               `json:"ignore"`
+	ReEvaluate   bool               `json:"reEvaluate"`
+}
+
 func (j *job) gradeBatch(b *batch) error {
 	var result struct {
-		Resources []struct {
-			Resource map[string]any     `json:"resource"`
-			Status   libv1.HealthStatus `json:"status"`
-			// HealthStatus is what Sveltos's API description calls Status.
-			HealthStatus libv1.HealthStatus `json:"healthStatus"`
-			Message      string             `json:"message"`
-			ReEvaluate   bool               `json:"reEvaluate"`
-		} `json:"resources"`
-		// Status is not read. Without this check, a script that returns only a status would always pass.
-		Status     any  `json:"status"`
-		ReEvaluate bool `json:"reEvaluate"`
+		Resources  []grade            `json:"resources"`
+		Status     libv1.HealthStatus `json:"status"`
+		Message    string             `json:"message"`
+		Ignore     bool               `json:"ignore"`
+		ReEvaluate bool               `json:"reEvaluate"`
 	}
 	public, err := j.runScript(b.objects, &result)
 	if err != nil {
 		return err
 	}
-	if result.Status != nil && result.Resources == nil {
-		return errors.New("spec.evaluateHealth: the result has a status but no resources; return {resources = {{resource = ..., status = ...}}}")
+	// Entries decide. Without any, the result's own status does.
+	if len(result.Resources) == 0 && result.Status != "" && result.Status != libv1.HealthHealthy {
+		result.Resources = []grade{{Status: result.Status, Message: result.Message, Ignore: result.Ignore}}
 	}
 	b.reEvaluate = result.ReEvaluate
 	for i, entry := range result.Resources {
+		if b.reEvaluate = b.reEvaluate || entry.ReEvaluate; entry.Ignore {
+			continue
+		}
 		resource, _ := public.Object(withoutValues(entry.Resource))
 		status := libv1.ResourceStatus{
 			ObjectRef: refTo(resource), HealthStatus: cmp.Or(entry.Status, entry.HealthStatus),
@@ -100,7 +108,7 @@ func (j *job) gradeBatch(b *batch) error {
 				return err
 			}
 		}
-		b.statuses, b.reEvaluate = append(b.statuses, status), b.reEvaluate || entry.ReEvaluate
+		b.statuses = append(b.statuses, status)
 	}
 	b.graded = true
 	return nil

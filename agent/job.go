@@ -36,7 +36,8 @@ type job struct {
 	// afresh is set for a run that time asked for.
 	afresh  bool
 	batches []batch
-	// client serves the ledger, for what it lists.
+	inbox   inbox
+	// client serves the ledger, for what it lists, and the check of a tenant.
 	client rest.Interface
 	ledger ledger
 	// result, again and took are the outcome of the last run.
@@ -79,7 +80,7 @@ func (j *job) ready(version serverVersion, now time.Time) bool {
 // begin takes the job's input, if there is a reason to run.
 func (j *job) begin(version serverVersion, now time.Time) bool {
 	j.afresh = !j.dueAt.IsZero() && !now.Before(j.dueAt)
-	if j.verdict != nil && !j.afresh && (!j.needsVersion() || version == j.version) && !slices.ContainsFunc(j.feeds, (*watch.Feed).Dirty) {
+	if j.verdict != nil && !j.afresh && (!j.needsVersion() || version == j.version) && !slices.ContainsFunc(j.feeds, (*watch.Feed).Dirty) && !j.inbox.dirty.Load() {
 		return false
 	}
 	if j.afresh {
@@ -96,9 +97,14 @@ func (j *job) run() {
 	started := time.Now()
 	taken := j.taken
 	j.taken, j.again = nil, 0
+	j.inbox.dirty.Store(false)
 	verdict, err := j.evaluate(taken)
 	if err != nil {
 		verdict, j.again = Verdict{Error: problem.Line(err.Error(), maxMessage)}, retryAfter
+	}
+	if j.spec.User != "" {
+		// Nothing announces a change of rights.
+		j.again = reEvaluateAfter
 	}
 	for i, changes := range taken {
 		if !changes.Served && err == nil && j.spec.Kind != Compliance {
@@ -135,6 +141,9 @@ func (j *job) evaluate(taken []watch.Changes) (Verdict, error) {
 			selection.Retry()
 		}
 	}
+	if err := j.checkRights(); err != nil {
+		return Verdict{}, err
+	}
 	if within, err := j.version.within(j.spec.compiled.bounds); !within {
 		return Verdict{}, err
 	}
@@ -157,7 +166,7 @@ func (j *job) evaluate(taken []watch.Changes) (Verdict, error) {
 // objects joins the selections.
 func (j *job) objects() []*watch.Object {
 	var objects []*watch.Object
-	for _, selection := range j.selections {
+	for _, selection := range j.selections[:len(j.spec.Selectors())] {
 		objects = append(objects, selection.Objects()...)
 	}
 	return objects
@@ -166,9 +175,10 @@ func (j *job) objects() []*watch.Object {
 // runScript decodes the script's result into a pointer, and gives the words of it that may be shown.
 func (j *job) runScript(objects []*watch.Object, into any) (redact.Vocabulary, error) {
 	contents := make([]map[string]any, len(objects))
+	filter := watch.Filter{ManagedFields: slices.ContainsFunc(j.selections, func(s *match.Selection) bool { return s.Filter.ManagedFields })}
 	for i, object := range objects {
 		var err error
-		if contents[i], err = object.Decode(); err != nil {
+		if contents[i], err = object.Decode(filter); err != nil {
 			return nil, err
 		}
 	}

@@ -71,11 +71,11 @@ func (l *loop) accept(ctx context.Context, specs []Spec) {
 	var feeds []*watch.Feed
 	for i, spec := range specs {
 		j := old[spec.Ref]
-		if j != nil && j.spec.Refusal == spec.Refusal && slices.Equal(j.spec.Absent, spec.Absent) {
+		if j != nil && j.spec.Refusal == spec.Refusal && j.spec.User == spec.User && slices.Equal(j.spec.Absent, spec.Absent) {
 			delete(old, spec.Ref)
 		} else {
 			j = newJob(ctx, spec)
-			j.client = l.client
+			j.client, j.inbox.changed = l.client, func() { l.changed.set(struct{}{}) }
 		}
 		l.jobs[i], feeds = j, append(feeds, j.feeds...)
 	}

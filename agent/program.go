@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/edict/edict/agent/internal/match"
+	"github.com/edict/edict/agent/internal/messaging"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/lua"
 )
@@ -22,6 +23,8 @@ type program struct {
 	// script reads all selected objects. It may be nil.
 	script *lua.Script
 	bounds []bound
+	// messages is set if the spec selects CloudEvents. The last selector is then that of the settings for NATS.
+	messages messaging.Criteria
 	// ties are a classifier's inputs and label keys. Classifiers with one in common settle together.
 	ties []string
 }
@@ -42,7 +45,10 @@ func (p *program) compile(spec Spec) error {
 		return p.compileAll(spec, "spec.resourceSelectors", match.Use{}, "spec.evaluateHealth", spec.HealthCheck.EvaluateHealth, true)
 	case spec.Kind == EventSource && spec.EventSource != nil:
 		use := match.Use{Bodies: spec.EventSource.CollectResources, SkipTerminating: true}
-		return p.compileAll(spec, "spec.resourceSelectors", use, "spec.aggregatedSelection", spec.EventSource.AggregatedSelection, false)
+		if err := p.compileAll(spec, "spec.resourceSelectors", use, "spec.aggregatedSelection", spec.EventSource.AggregatedSelection, false); err != nil {
+			return err
+		}
+		return p.compileMessaging(spec.EventSource.MessagingMatchCriteria)
 	case spec.Kind == Compliance && spec.Compliance != nil:
 		p.compileCompliance(spec.Compliance)
 		return nil
@@ -77,7 +83,7 @@ func (p *program) compileAll(spec Spec, selectorsField string, use match.Use, sc
 		if p.script, err = lua.Compile(scriptField, script); err != nil {
 			return err
 		}
-		use.Bodies = true
+		use.Bodies, use.Script = true, script
 	} else if scriptRequired {
 		return fmt.Errorf("%s is empty; write a Lua script that defines the function evaluate", scriptField)
 	}

@@ -41,6 +41,8 @@ type Spec struct {
 	EventSource                 *libv1.EventSourceSpec                 `json:"eventSource,omitempty"`
 	ManagementClusterClassifier *libv1.ManagementClusterClassifierSpec `json:"managementClusterClassifier,omitempty"`
 	Compliance                  *ComplianceSpec                        `json:"compliance,omitempty"`
+	// User, if set, is a tenant who must be allowed to list all that the spec reads.
+	User string `json:"user,omitempty"`
 	// Refusal is the hub's reason not to evaluate the spec. It becomes the verdict's error.
 	Refusal string `json:"refusal,omitempty"`
 	// Absent indexes the Selectors whose kind or namespace the hub knows not to exist.
@@ -99,6 +101,8 @@ type Verdict struct {
 	Matching []corev1.ObjectReference `json:"matching,omitempty"`
 	// Resources is the objects of Matching, with collectResources.
 	Resources []json.RawMessage `json:"resources,omitempty"`
+	// CloudEvents has an EventSource's last event of each source and subject.
+	CloudEvents []json.RawMessage `json:"cloudEvents,omitempty"`
 	// Compliance is the sum of a Compliance spec's reports.
 	Compliance *edictv1.ComplianceSummary `json:"compliance,omitempty"`
 }

@@ -76,7 +76,7 @@ func (v Verdict) wellFormed() bool {
 	return v.Omitted >= 0 && (len(v.Resources) == 0 || len(v.Resources) == len(v.Matching)) &&
 		!slices.ContainsFunc(v.Health, func(s libv1.ResourceStatus) bool { return severity(s.HealthStatus) < 0 }) &&
 		!slices.ContainsFunc(v.Matching, func(r corev1.ObjectReference) bool { return r.Kind == "" || r.Name == "" }) &&
-		!slices.ContainsFunc(v.Resources, func(body json.RawMessage) bool { return !bytes.HasPrefix(body, []byte("{")) }) &&
+		!slices.ContainsFunc(slices.Concat(v.Resources, v.CloudEvents), func(body json.RawMessage) bool { return !bytes.HasPrefix(body, []byte("{")) }) &&
 		(v.Compliance == nil || compliance.WellFormed(v.Compliance)) &&
 		sizeOf(v) <= MaxVerdictBytes
 }

@@ -39,6 +39,7 @@ func setupAgents(ctx context.Context, mgr manager.Manager, own *shard.Shard, hub
 		agentspec.HealthChecks(),
 		agentspec.EventSources(),
 	)
+	catalog.NATS = options.NATS
 	if err := errors.Join(
 		report.Index(ctx, mgr.GetFieldIndexer()),
 		hubagent.Setup(ctx, mgr, own, pool, revisions, catalog, installer, auditor),

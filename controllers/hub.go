@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -30,10 +31,12 @@ import (
 	"github.com/edict/edict/controllers/internal/clusterpromotion"
 	"github.com/edict/edict/controllers/internal/clusterset"
 	"github.com/edict/edict/controllers/internal/clustersummary"
+	"github.com/edict/edict/controllers/internal/debugging"
 	"github.com/edict/edict/controllers/internal/denialreport"
 	"github.com/edict/edict/controllers/internal/driftrecord"
 	"github.com/edict/edict/controllers/internal/gauges"
 	"github.com/edict/edict/controllers/internal/intervention"
+	"github.com/edict/edict/controllers/internal/rolerequest"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/controllers/internal/sveltoscluster"
 	"github.com/edict/edict/controllers/internal/takeover"
@@ -41,6 +44,7 @@ import (
 	"github.com/edict/edict/internal/fleet/heartbeat"
 	orders "github.com/edict/edict/internal/intervention"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/notify"
 	"github.com/edict/edict/internal/revision/store"
@@ -72,6 +76,17 @@ type Options struct {
 	Agents           AgentOptions
 	// Compliance has the policy reports of clusters summed up, unless their annotation says otherwise.
 	Compliance bool
+	// VersionCheckInterval is the time between looks for newer charts, or zero for none.
+	VersionCheckInterval time.Duration
+	// IdentityHosts are more hosts to which the hub's cloud identity may be sent.
+	IdentityHosts []string
+	// SelfSecret, if set, registers the management cluster with SelfLabels.
+	SelfSecret string
+	SelfLabels map[string]string
+	// LogLevel follows the DebuggingConfiguration.
+	LogLevel *slog.LevelVar
+	// NATS lets EventSources select CloudEvents.
+	NATS bool
 	// LuaMethods names a ConfigMap in Namespace whose values precede every Lua source.
 	LuaMethods string
 }
@@ -120,22 +135,24 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 		own.Setup(mgr, pool, options.Namespace),
 		gauges.Setup(mgr, own),
-		sveltoscluster.Setup(ctx, mgr, pool, sources, agents, own),
+		debugging.Setup(mgr, options.LogLevel),
+		sveltoscluster.Setup(ctx, mgr, pool, sources, access.Finder{Hub: config, Hosts: options.IdentityHosts}, agents, own),
 		sveltoscluster.SetupHeartbeats(mgr, own),
 		clusterprofile.Index(ctx, mgr),
 		driftrecord.Index(ctx, mgr),
 		orders.Index(ctx, mgr.GetFieldIndexer()),
 		clustersummary.Setup(ctx, mgr, clustersummary.Options{
 			Hub: hub, Revisions: revisions, Pool: pool, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
-			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer,
+			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer, VersionCheckInterval: options.VersionCheckInterval,
 		}),
+		rolerequest.Setup(mgr, own, pool, sources),
 		denialreport.Setup(ctx, mgr, own, pool),
 		setupAgents(ctx, mgr, own, hub, pool, sources, revisions, options, agents),
 	); err != nil {
 		return err
 	}
 	if own.Main() {
-		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer)); err != nil {
+		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer), sveltoscluster.SetupSelf(mgr, options.SelfSecret, options.SelfLabels)); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ const maxAliasBytes = 4 << 20
 type converter struct {
 	aliasBudget int
 	aliasLine   int // of the outermost alias being expanded, or 0
-	lastKeyWins bool
+	repeats     []Repeat
 }
 
 // newConverter scales the budget to the text, so that many small documents
@@ -86,12 +86,8 @@ func (c *converter) mapping(node *yaml.Node, depth int) (map[string]any, error) 
 		if err != nil {
 			return nil, err
 		}
-		if _, repeated := out[key]; repeated && !c.lastKeyWins {
-			advice := "remove one"
-			if depth == 0 {
-				advice += ", or put --- between two documents"
-			}
-			return nil, errorAt(keyNode.Line, "duplicate key %q; %s", shorten(key, 100), advice)
+		if _, repeated := out[key]; repeated && len(c.repeats) < maxRepeats {
+			c.repeats = append(c.repeats, Repeat{Line: keyNode.Line, Key: shorten(key, 100), AtTop: depth == 0})
 		}
 		out[key] = value
 	}

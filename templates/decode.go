@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,6 +13,27 @@ import (
 type Manifest struct {
 	Object map[string]any
 	Line   int
+	// Repeats are those of its document, with the first object of that.
+	Repeats []Repeat
+}
+
+// Repeat is a key that a mapping has had before. Its last value counts, whole.
+type Repeat struct {
+	Line int
+	Key  string
+	// AtTop is what a forgotten --- leads to.
+	AtTop bool
+}
+
+// maxRepeats bounds those of one document.
+const maxRepeats = 10
+
+// Err words it.
+func (r Repeat) Err() error {
+	if r.AtTop {
+		return errorAt(r.Line, "duplicate key %q; remove one, or put --- between two documents", r.Key)
+	}
+	return errorAt(r.Line, "duplicate key %q; remove one", r.Key)
 }
 
 // DecodeAll returns every object in a text.
@@ -35,17 +57,48 @@ func DecodeAll(text string) ([]Manifest, error) {
 // apiVersion, a kind and a name. Lines count from the start of the whole text.
 func Decode(document Document) ([]Manifest, error) {
 	var manifests []Manifest
-	err := eachValue(document, false, func(value any, node *yaml.Node) (err error) {
-		manifests, err = appendManifests(manifests, value, node)
+	err := eachValue(document, func(value any, node *yaml.Node, repeats []Repeat) (err error) {
+		first := len(manifests)
+		if texts, isList := value.([]any); isList && len(texts) > 0 && !slices.ContainsFunc(texts, isNoManifestText) {
+			manifests, err = appendTexts(manifests, texts, node)
+		} else if manifests, err = appendManifests(manifests, value, node); len(manifests) > first {
+			manifests[first].Repeats = repeats
+		}
 		return err
 	})
 	return manifests, err
 }
 
-// DecodeValues reads a values file with Helm's own parser, which takes a key twice and lets a later merge
+func isNoManifestText(item any) bool {
+	text, _ := item.(string)
+	return !strings.Contains(text, "apiVersion")
+}
+
+// appendTexts takes a list of strings, each of which holds manifests. What they hold has the line of its string.
+func appendTexts(manifests []Manifest, texts []any, list *yaml.Node) ([]Manifest, error) {
+	for i, text := range texts {
+		line := list.Content[i].Line
+		values, err := DecodeData(text.(string))
+		for _, value := range values {
+			first := len(manifests)
+			if manifests, err = appendManifests(manifests, value.Data, list.Content[i]); err != nil {
+				return nil, err
+			}
+			for n := 0; n < len(value.Repeats) && len(manifests) > first; n++ {
+				value.Repeats[n].Line, manifests[first].Repeats = line, value.Repeats
+			}
+		}
+		if err != nil {
+			return nil, errorAt(line, "in this string, %v", err)
+		}
+	}
+	return manifests, nil
+}
+
+// DecodeValues reads a values file with Helm's own parser, which lets a later merge
 // key win. Ours goes first, for its limits and its line numbers. An empty text gives an empty map.
 func DecodeValues(text string) (map[string]any, error) {
-	values, err := decodeMapping(text, true)
+	values, err := DecodeMapping(text)
 	if len(values) == 0 {
 		return values, err
 	}
@@ -64,10 +117,8 @@ func DecodeValues(text string) (map[string]any, error) {
 }
 
 // DecodeMapping reads one YAML mapping. An empty text gives an empty map.
-func DecodeMapping(text string) (map[string]any, error) { return decodeMapping(text, false) }
-
-func decodeMapping(text string, lastKeyWins bool) (map[string]any, error) {
-	values, err := decodeData(text, lastKeyWins)
+func DecodeMapping(text string) (map[string]any, error) {
+	values, err := DecodeData(text)
 	if err != nil {
 		return nil, err
 	}
@@ -86,23 +137,22 @@ func decodeMapping(text string, lastKeyWins bool) (map[string]any, error) {
 
 // Value is the content of one document, of any shape.
 type Value struct {
-	Data any
-	Line int
+	Data    any
+	Line    int
+	Repeats []Repeat
 }
 
 // DecodeData reads documents that need not be Kubernetes objects, such as
 // patches. It skips empty and null ones.
-func DecodeData(text string) ([]Value, error) { return decodeData(text, false) }
-
-func decodeData(text string, lastKeyWins bool) ([]Value, error) {
+func DecodeData(text string) ([]Value, error) {
 	documents, err := Split(text)
 	if err != nil {
 		return nil, err
 	}
 	var values []Value
 	for _, document := range documents {
-		err := eachValue(document, lastKeyWins, func(value any, node *yaml.Node) error {
-			values = append(values, Value{Data: value, Line: node.Line})
+		err := eachValue(document, func(value any, node *yaml.Node, repeats []Repeat) error {
+			values = append(values, Value{Data: value, Line: node.Line, Repeats: repeats})
 			return nil
 		})
 		if err != nil {
@@ -112,17 +162,17 @@ func decodeData(text string, lastKeyWins bool) ([]Value, error) {
 	return values, nil
 }
 
-func eachValue(document Document, lastKeyWins bool, visit func(any, *yaml.Node) error) error {
+func eachValue(document Document, visit func(any, *yaml.Node, []Repeat) error) error {
 	nodes, err := parseDocument(document)
 	if err != nil {
 		return err
 	}
 	converter := newConverter(len(document.Text))
-	converter.lastKeyWins = lastKeyWins
 	for _, node := range nodes {
+		converter.repeats = nil
 		value, err := converter.value(node, 0)
 		if err == nil && value != nil {
-			err = visit(value, node)
+			err = visit(value, node, converter.repeats)
 		}
 		if err != nil {
 			return err

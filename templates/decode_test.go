@@ -87,9 +87,7 @@ func TestDecodeErrors(t *testing.T) {
 		line int
 		want string
 	}{
-		{a + yamlObject("b"), 5, "put --- between"},
-		{a + "data:\n  k: 1\n  k: 2", 7, `duplicate key "k"`},
-		{"{\"a\": 1,\n\"a\": 2}", 2, `duplicate key "a"`},
+		{"- 'apiVersion: v1'\n- 'apiVersion: ['", 1, "kind is missing"},
 		{a + "data:\n  a: 1\n  b: 2\n c: 3\nd: 4", 8, "did not find expected key"},
 		{a + "data:\n  a: 1\n\tb: 2", 7, "not tabs"},
 		{a + "data: \"open\nmore: 1\nand: 2", 5, "invalid YAML"},
@@ -232,4 +230,21 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheLastOfARepeatedKeyCountsWhole(t *testing.T) {
+	for text, want := range map[string]string{
+		yamlObject("a") + "data:\n  k: {x: 1}\n  k: {z: 2}":                                    `a map[k:map[z:2]] [{7 k false}]`,
+		yamlObject("a") + yamlObject("b"):                                                      `b <nil> [{5 apiVersion true} {6 kind true} {7 metadata true}]`,
+		"\n- '{apiVersion: v1, kind: K, metadata: {name: a}, data: 1, data: 2}'":               `a 2 [{2 data true}]`,
+		`{"apiVersion": "v1", "kind": "K", "metadata": {"name": "a", "name": "b"}, "data": 1}`: `b 1 [{1 name false}]`,
+	} {
+		found, err := DecodeAll(text)
+		if err != nil || len(found) != 1 {
+			t.Fatalf("%s: %v, %v", text, found, err)
+		}
+		if got := fmt.Sprint(found[0].Object["metadata"].(map[string]any)["name"], " ", found[0].Object["data"], " ", found[0].Repeats); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
 }

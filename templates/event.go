@@ -25,26 +25,35 @@ type Event struct {
 	Matching []MatchingResource
 	// Resources is nil unless whole objects are collected.
 	Resources []map[string]any
-	// Single gives the one object under the singular names, in place of the lists.
+	// CloudEvents is nil unless the EventSource selects any.
+	CloudEvents []map[string]any
+	// Single gives the one object or CloudEvent under the singular names, in place of the lists.
 	Single bool
 }
 
 func (e Event) root() map[string]any {
 	root := nameContext(e.Cluster)
-	if e.Single {
-		root["MatchingResource"] = e.Matching[0]
+	if e.Single && len(e.CloudEvents) > 0 {
+		root["CloudEvent"], root["MatchingResource"], root["Resource"] = e.CloudEvents[0], MatchingResource{}, map[string]any{}
+		return root
+	} else if e.Single {
+		if root["MatchingResource"] = e.Matching[0]; e.CloudEvents != nil {
+			root["CloudEvent"] = map[string]any{}
+		}
 		if e.Resources != nil {
 			root["Resource"] = e.Resources[0]
 		}
 		return root
 	}
 	root["MatchingResources"] = e.Matching
-	if e.Resources != nil {
-		resources := make([]any, len(e.Resources))
-		for i, resource := range e.Resources {
-			resources[i] = resource
+	for name, objects := range map[string][]map[string]any{"Resources": e.Resources, "CloudEvents": e.CloudEvents} {
+		list := make([]any, len(objects))
+		for i, one := range objects {
+			list[i] = one
 		}
-		root["Resources"] = resources
+		if objects != nil {
+			root[name] = list
+		}
 	}
 	return root
 }
@@ -103,7 +112,7 @@ func (e *Engine) ReadsEvent(text string) bool {
 
 func (p *program) readsEvent() bool {
 	return p.reads.whole || slices.ContainsFunc(p.reads.ids, func(name string) bool {
-		return name == "Resource" || name == "Resources" || name == "MatchingResource" || name == "MatchingResources"
+		return slices.Contains([]string{"Resource", "MatchingResource", "CloudEvent"}, strings.TrimSuffix(name, "s"))
 	})
 }
 
@@ -116,6 +125,8 @@ func withEventHint(err error) error {
 	for name, hint := range map[string]string{
 		"Resource":          "it needs oneForEvent, and collectResources on the EventSource",
 		"Resources":         "it needs oneForEvent to be false, and collectResources on the EventSource",
+		"CloudEvent":        "it needs oneForEvent, and messagingMatchCriteria on the EventSource",
+		"CloudEvents":       "it needs oneForEvent to be false, and messagingMatchCriteria on the EventSource",
 		"MatchingResource":  "it needs oneForEvent",
 		"MatchingResources": "it needs oneForEvent to be false",
 		resourcesName:       "it belongs to the profile's pass, so escape the action as {{`{{ ... }}`}}",

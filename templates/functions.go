@@ -129,9 +129,7 @@ func unmarshalYAML(text []byte, into any) error {
 	if err != nil || len(nodes) == 0 {
 		return err
 	}
-	converter := newConverter(len(text))
-	converter.lastKeyWins = true
-	value, err := converter.value(nodes[0], 0)
+	value, err := newConverter(len(text)).value(nodes[0], 0)
 	if err != nil {
 		return err
 	}

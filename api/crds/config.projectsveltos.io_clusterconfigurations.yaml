@@ -56,9 +56,11 @@ spec:
                             items:
                               description: DeployedChart is one Helm release.
                               properties:
+                                appVersion:
+                                  type: string
                                 chartVersion:
-                                  description: ChartVersion is as the profile gave
-                                    it when the release last deployed.
+                                  description: ChartVersion and AppVersion are those
+                                    of the installed chart.
                                   type: string
                                 lastAppliedTime:
                                   description: LastAppliedTime is that of the feature.
@@ -144,9 +146,11 @@ spec:
                             items:
                               description: DeployedChart is one Helm release.
                               properties:
+                                appVersion:
+                                  type: string
                                 chartVersion:
-                                  description: ChartVersion is as the profile gave
-                                    it when the release last deployed.
+                                  description: ChartVersion and AppVersion are those
+                                    of the installed chart.
                                   type: string
                                 lastAppliedTime:
                                   description: LastAppliedTime is that of the feature.

@@ -389,12 +389,11 @@ spec:
                               type: boolean
                           type: object
                         provenanceVerification:
-                          description: ProvenanceVerification is reported as unsupported.
+                          description: ProvenanceVerification asks for Helm's signed
+                            provenance file.
                           properties:
                             keyringSecretRef:
-                              description: |-
-                                SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                                in any namespace
+                              description: KeyringSecretRef has the key keyring.gpg.
                               properties:
                                 name:
                                   description: name is unique within a namespace to
@@ -464,11 +463,14 @@ spec:
                           minLength: 1
                           type: string
                         signatureVerification:
-                          description: SignatureVerification is reported as unsupported.
+                          description: SignatureVerification asks for a cosign signature,
+                            on a chart in an OCI registry.
                           properties:
                             matchOIDCIdentity:
                               items:
                                 description: OIDCIdentity is an accepted keyless signer.
+                                  Both fields are regular expressions, which are not
+                                  anchored.
                                 properties:
                                   issuer:
                                     type: string
@@ -485,9 +487,7 @@ spec:
                               - Keyless
                               type: string
                             secretRef:
-                              description: |-
-                                SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                                in any namespace
+                              description: SecretRef has the key cosign.pub, for PublicKey.
                               properties:
                                 name:
                                   description: name is unique within a namespace to
@@ -1237,7 +1237,8 @@ spec:
                       type: object
                     type: array
                   reloader:
-                    description: Reloader is reported as unsupported.
+                    description: Reloader restarts a deployed workload when a ConfigMap
+                      or Secret that it uses changes in the cluster.
                     type: boolean
                   setRefs:
                     description: SetRefs names ClusterSets, or Sets in a Profile,

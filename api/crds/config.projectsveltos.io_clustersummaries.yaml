@@ -396,12 +396,11 @@ spec:
                               type: boolean
                           type: object
                         provenanceVerification:
-                          description: ProvenanceVerification is reported as unsupported.
+                          description: ProvenanceVerification asks for Helm's signed
+                            provenance file.
                           properties:
                             keyringSecretRef:
-                              description: |-
-                                SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                                in any namespace
+                              description: KeyringSecretRef has the key keyring.gpg.
                               properties:
                                 name:
                                   description: name is unique within a namespace to
@@ -471,11 +470,14 @@ spec:
                           minLength: 1
                           type: string
                         signatureVerification:
-                          description: SignatureVerification is reported as unsupported.
+                          description: SignatureVerification asks for a cosign signature,
+                            on a chart in an OCI registry.
                           properties:
                             matchOIDCIdentity:
                               items:
                                 description: OIDCIdentity is an accepted keyless signer.
+                                  Both fields are regular expressions, which are not
+                                  anchored.
                                 properties:
                                   issuer:
                                     type: string
@@ -492,9 +494,7 @@ spec:
                               - Keyless
                               type: string
                             secretRef:
-                              description: |-
-                                SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                                in any namespace
+                              description: SecretRef has the key cosign.pub, for PublicKey.
                               properties:
                                 name:
                                   description: name is unique within a namespace to
@@ -1244,7 +1244,8 @@ spec:
                       type: object
                     type: array
                   reloader:
-                    description: Reloader is reported as unsupported.
+                    description: Reloader restarts a deployed workload when a ConfigMap
+                      or Secret that it uses changes in the cluster.
                     type: boolean
                   setRefs:
                     description: SetRefs names ClusterSets, or Sets in a Profile,
@@ -1710,6 +1711,22 @@ spec:
                       type: string
                     failureMessage:
                       type: string
+                    lastCheckedTime:
+                      description: LastCheckedTime is when the repository last answered
+                        that question.
+                      format: date-time
+                      type: string
+                    latestPatchVersion:
+                      type: string
+                    latestVersion:
+                      description: LatestVersion is the repository's newest, and LatestPatchVersion
+                        its newest of the same minor version. Each is set only if
+                        it is newer.
+                      type: string
+                    patchesHash:
+                      description: PatchesHash is set with it if the profile has patches.
+                      format: byte
+                      type: string
                     releaseName:
                       type: string
                     releaseNamespace:
@@ -1724,6 +1741,11 @@ spec:
                       enum:
                       - Managing
                       - Conflict
+                      type: string
+                    valuesHash:
+                      description: ValuesHash stands for what was last deployed without
+                        an error, and changes with the values, the chart and the patches.
+                      format: byte
                       type: string
                   required:
                   - releaseName
@@ -1759,6 +1781,12 @@ spec:
                     items:
                       description: ReleaseEntry is one Helm release.
                       properties:
+                        appVersion:
+                          type: string
+                        chartVersion:
+                          description: ChartVersion and AppVersion are those of that
+                            revision. Format 1 has neither.
+                          type: string
                         digest:
                           description: Digest is of the inputs last known to be deployed.
                           type: string

@@ -53,6 +53,13 @@ spec:
           spec:
             description: EventReportSpec is the selection.
             properties:
+              cloudEvents:
+                description: CloudEvents has the last event of each source and subject,
+                  as JSON, oldest first.
+                items:
+                  format: byte
+                  type: string
+                type: array
               clusterName:
                 type: string
               clusterNamespace:

@@ -66,9 +66,11 @@ spec:
                   if it selects Secrets.
                 type: boolean
               messagingMatchCriteria:
-                description: MessagingMatchCriteria is reported as unsupported.
+                description: MessagingMatchCriteria select CloudEvents, if any one
+                  of them matches. The hub needs --enable-nats-watcher.
                 items:
                   description: MessagingMatchCriteria selects CloudEvents on NATS.
+                    Each field is a regular expression, and all have to match.
                   properties:
                     cloudEventSource:
                       type: string

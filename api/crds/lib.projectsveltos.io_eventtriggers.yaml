@@ -63,7 +63,8 @@ spec:
             properties:
               cloudEventAction:
                 default: Create
-                description: CloudEventAction other than Create is reported as unsupported.
+                description: CloudEventAction is a template that gives Create or Delete
+                  for each CloudEvent, with oneForEvent.
                 type: string
               clusterSetRefs:
                 description: ClusterSetRefs names ClusterSets whose picks are watched
@@ -395,12 +396,11 @@ spec:
                           type: boolean
                       type: object
                     provenanceVerification:
-                      description: ProvenanceVerification is reported as unsupported.
+                      description: ProvenanceVerification asks for Helm's signed provenance
+                        file.
                       properties:
                         keyringSecretRef:
-                          description: |-
-                            SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                            in any namespace
+                          description: KeyringSecretRef has the key keyring.gpg.
                           properties:
                             name:
                               description: name is unique within a namespace to reference
@@ -469,11 +469,13 @@ spec:
                       minLength: 1
                       type: string
                     signatureVerification:
-                      description: SignatureVerification is reported as unsupported.
+                      description: SignatureVerification asks for a cosign signature,
+                        on a chart in an OCI registry.
                       properties:
                         matchOIDCIdentity:
                           items:
                             description: OIDCIdentity is an accepted keyless signer.
+                              Both fields are regular expressions, which are not anchored.
                             properties:
                               issuer:
                                 type: string
@@ -490,9 +492,7 @@ spec:
                           - Keyless
                           type: string
                         secretRef:
-                          description: |-
-                            SecretReference represents a Secret Reference. It has enough information to retrieve secret
-                            in any namespace
+                          description: SecretRef has the key cosign.pub, for PublicKey.
                           properties:
                             name:
                               description: name is unique within a namespace to reference

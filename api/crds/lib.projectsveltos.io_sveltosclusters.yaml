@@ -380,7 +380,8 @@ spec:
                 - renewTokenRequestInterval
                 type: object
               workloadIdentity:
-                description: WorkloadIdentity is reported as unsupported.
+                description: WorkloadIdentity has the hub log in with its own cloud
+                  identity, in place of a kubeconfig.
                 properties:
                   aws:
                     description: AWSIdentity names an EKS cluster.

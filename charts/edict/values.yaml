@@ -54,6 +54,19 @@ rbac:
   # A ClusterRole with the label edict.dev/aggregate-to-hub: "true" does the same.
   extraRules: []
 
+tenants:
+  # Let the hub impersonate ServiceAccounts on the management cluster, which objects with the tenant labels need.
+  enabled: false
+  # With that: whoever may not create RoleRequests has to label such objects as their own.
+  admissionPolicy: true
+
+# Register the management cluster as the SveltosCluster mgmt/mgmt, with an account of its own.
+selfRegistration:
+  enabled: false
+  labels: {}
+  clusterRole: cluster-admin
+  createNamespace: true
+
 resources:
   requests:
     cpu: 100m

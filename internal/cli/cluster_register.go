@@ -66,6 +66,7 @@ func clusterRegisterCommand() *cobra.Command {
 	flags.StringToStringVar(&o.common.Labels, "label", nil, "labels that profiles select by, such as env=prod,region=eu")
 	flags.StringVar(&o.common.Server, "cluster-server", "", "URL at which the hub reaches the cluster (default: the context's)")
 	flags.StringVar(&o.common.ClusterRole, "cluster-role", "", "ClusterRole for the hub's account (default: "+onboard.DefaultRole+")")
+	flags.StringVar(&o.common.AccountNamespace, "account-namespace", "", "namespace in the cluster for the hub's account, which is created if need be (default: kube-system)")
 	flags.DurationVar(&o.common.TokenLifetime, "token-lifetime", 0, "how long a token lasts, and so how long the hub may be down (default: 72h)")
 	flags.BoolVar(&o.common.Replace, "replace", false, "replace credentials that were made otherwise, or for another cluster")
 	flags.BoolVar(&o.common.DryRun, "dry-run", false, "log in and show what would be made, but write nothing")
@@ -84,6 +85,8 @@ func (o *registerOptions) check(args []string) error {
 		return usageErrorf("--cluster-server must be like https://host:6443, without a login")
 	case o.common.TokenLifetime != 0 && (o.common.TokenLifetime < 10*time.Minute || o.common.TokenLifetime > 8760*time.Hour):
 		return usageErrorf("--token-lifetime is %s; use 10m to 8760h", o.common.TokenLifetime)
+	case o.common.AccountNamespace != "" && validation.IsDNS1123Label(o.common.AccountNamespace) != nil:
+		return usageErrorf("--account-namespace %q is not a namespace's name", o.common.AccountNamespace)
 	case o.wait < 0:
 		return usageErrorf("--wait is negative")
 	case o.namespace() != "" && validation.IsDNS1123Label(o.namespace()) != nil:
@@ -232,9 +235,12 @@ func printRegistered(p *terminal.Printer, results []registerResult) {
 		if p.Block("  ", r.Message); r.Result == "Failed" {
 			continue
 		}
-		p.Printf("  %s, as ServiceAccount kube-system/%s with ClusterRole %s\n", r.Server, r.Account, r.ClusterRole)
-		if r.TokenExpires != nil && r.Result != "Connected" {
-			p.Printf("  the token expires at %s, unless the hub connects and renews it\n", r.TokenExpires.UTC().Format(time.RFC3339))
+		p.Printf("  %s, as ServiceAccount %s/%s with ClusterRole %s\n", r.Server, r.AccountNamespace, r.Account, r.ClusterRole)
+		if r.TokenExpires != nil {
+			// A cluster may grant less than was asked for.
+			if p.Printf("  the cluster grants tokens for %s, and so long may the hub be down\n", time.Until(r.TokenExpires.Time).Round(10*time.Minute)); r.Result != "Connected" {
+				p.Printf("  the token expires at %s, unless the hub connects and renews it\n", r.TokenExpires.UTC().Format(time.RFC3339))
+			}
 		}
 		for _, note := range r.Notes {
 			p.Printf("  %s %s\n", terminal.Yellow.Of("note:"), note)

@@ -163,7 +163,7 @@ func printRemoved(p *terminal.Printer, results []removeResult) {
 			p.Printf("  %s Secret %s/%s\n", deletes, r.Namespace, r.Secret)
 		}
 		if r.Account != "" && r.Result != "AccountLeft" {
-			p.Printf("  %s ServiceAccount kube-system/%s with its Role and bindings, in context %s\n", deletes, r.Account, r.Context)
+			p.Printf("  %s ServiceAccount %s/%s with its Role and bindings, in context %s\n", deletes, r.AccountNamespace, r.Account, r.Context)
 		}
 		for _, profile := range r.Withdraws {
 			p.Printf("  %s %s\n", terminal.Red.Of("withdraw"), profile)

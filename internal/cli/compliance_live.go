@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
@@ -15,7 +14,7 @@ import (
 )
 
 // auditLive sums up without limits. A cluster that cannot be read is Stale, and spoils no other.
-func auditLive(ctx context.Context, hub client.Reader, picked []libv1.SveltosCluster, step func()) ([]auditedCluster, error) {
+func auditLive(ctx context.Context, hub *hubClient, picked []libv1.SveltosCluster, step func()) ([]auditedCluster, error) {
 	var group errgroup.Group
 	group.SetLimit(clustersAtOnce)
 	clusters := make([]auditedCluster, len(picked))
@@ -38,7 +37,7 @@ func auditLive(ctx context.Context, hub client.Reader, picked []libv1.SveltosClu
 	return clusters, group.Wait()
 }
 
-func sumLive(ctx context.Context, hub client.Reader, registration *libv1.SveltosCluster) (none edictv1.ComplianceSummary, _ error) {
+func sumLive(ctx context.Context, hub *hubClient, registration *libv1.SveltosCluster) (none edictv1.ComplianceSummary, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conn, err := connectTo(ctx, hub, registration)

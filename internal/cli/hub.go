@@ -11,6 +11,7 @@ import (
 	"github.com/edict/edict/controllers"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/revision/store"
 )
 
@@ -43,6 +44,7 @@ func hubCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			options.LogLevel = &process.level
 			return controllers.RunHub(command.Context(), config, options)
 		},
 	}
@@ -62,6 +64,11 @@ func hubCommand() *cobra.Command {
 	flags.DurationVar(&options.ResyncPeriod, "resync-period", 30*time.Minute, "time between the full checks that back the watches")
 	flags.StringVar(&options.CapiOnboardAnnotation, "capi-onboard-annotation", "", "serve only those Clusters of Cluster API that have an annotation with this key")
 	flags.BoolVar(&options.Compliance, "compliance", true, "sum up each cluster's policy reports, unless its annotation says otherwise")
+	flags.StringVar(&options.SelfSecret, "self-secret", "", "register the management cluster as mgmt/mgmt, with the credentials in this Secret of the namespace mgmt")
+	flags.StringToStringVar(&options.SelfLabels, "self-label", nil, "a label for that registration, as key=value")
+	flags.BoolVar(&options.NATS, "enable-nats-watcher", false, "let EventSources select CloudEvents, on the NATS server that each cluster names")
+	flags.DurationVar(&options.VersionCheckInterval, "helm-chart-update-check-interval", time.Hour, "time between looks for newer versions of the deployed charts; 0 turns them off")
+	flags.StringSliceVar(&options.IdentityHosts, access.HostsFlag, nil, "hosts that may get the hub's cloud token, beside those of the clouds' own domains; * stands for any text")
 	flags.IntVar(&options.DriftHistory, "drift-history", 200, "number of DriftRecords kept for each cluster")
 	flags.StringVar(&options.LuaMethods, "lua-methods", "", "ConfigMap in --namespace whose values precede every Lua policy source")
 	options.WithdrawalBudget = selection.DefaultBudget

@@ -9,7 +9,9 @@ import (
 	_ "time/tzdata"
 
 	"github.com/go-logr/logr"
+	// A context may log in by auth-provider: oidc.
 	"github.com/spf13/pflag"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -19,6 +21,7 @@ import (
 // processFlags are those of every long-running subcommand.
 type processFlags struct {
 	kubeconfig, context, logFormat string
+	level                          slog.LevelVar
 }
 
 func (p *processFlags) bind(flags *pflag.FlagSet) {
@@ -30,7 +33,7 @@ func (p *processFlags) bind(flags *pflag.FlagSet) {
 // start sets up logging, and finds the cluster as kubectl does.
 func (p *processFlags) start(ctx context.Context) (*rest.Config, error) {
 	var handler slog.Handler
-	options := &slog.HandlerOptions{ReplaceAttr: dropRepeats}
+	options := &slog.HandlerOptions{ReplaceAttr: dropRepeats, Level: &p.level}
 	switch p.logFormat {
 	case "text":
 		handler = slog.NewTextHandler(os.Stderr, options)

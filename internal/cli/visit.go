@@ -8,6 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -15,7 +18,8 @@ import (
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
-	"github.com/edict/edict/internal/onboard"
+	"github.com/edict/edict/internal/kube/access"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/policyengine/installed"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/terminal"
@@ -28,8 +32,15 @@ type unreadCluster struct {
 }
 
 // connectTo reaches a cluster with the hub's kubeconfig, for reading, until ctx ends.
-func connectTo(ctx context.Context, hub client.Reader, registration *libv1.SveltosCluster) (*kube.Connection, error) {
-	config, err := onboard.StoredConfig(ctx, hub, registration)
+func connectTo(ctx context.Context, hub *hubClient, registration *libv1.SveltosCluster) (*kube.Connection, error) {
+	config, err := access.Finder{Hub: hub.Config, Hosts: access.Accepted(registration), Secret: func(ctx context.Context, name types.NamespacedName) (map[string]any, error) {
+		var secret corev1.Secret
+		if err := hub.Get(ctx, name, &secret); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		secret.Kind = object.SecretKind.Kind
+		return runtime.DefaultUnstructuredConverter.ToUnstructured(&secret)
+	}}.Config(ctx, registration, false)
 	if err != nil {
 		return nil, err
 	}

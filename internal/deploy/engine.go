@@ -55,9 +55,10 @@ func New(ctx context.Context, hub *kube.Connection, revisions *store.Store, wake
 	}
 }
 
-// Client is a profile's way to a cluster.
+// Client is a profile's way to a cluster, with the rights of its tenant.
 func (e *Engine) Client(owner claims.Owner, remote *kube.Connection, state *State, redactor *redact.Redactor) *cluster.Client {
-	return &cluster.Client{Owner: owner, Remote: remote, Hub: e.hub, Helm: e.helmClient(remote), Subscription: state.Subscription, Redactor: redactor}
+	remote = remote.As(owner.Tenant.InCluster())
+	return &cluster.Client{Owner: owner, Remote: remote, Hub: e.hub.As(owner.Tenant.OnHub()), Helm: e.helmClient(remote), Subscription: state.Subscription, Redactor: redactor}
 }
 
 // Resolve gives a rendered Revision the version of each chart, which makes it whole.
@@ -170,4 +171,9 @@ func (e *Engine) helmClient(conn *kube.Connection) *helm.Client {
 		}()
 	}
 	return e.helmClients[conn]
+}
+
+// NewerVersions gives those of a release's chart, from a list of at most that age.
+func (e *Engine) NewerVersions(r *revision.Release, age time.Duration) (latest, patch string, _ error) {
+	return e.charts.Newer(e.ctx, r.Chart, r.Version, age)
 }

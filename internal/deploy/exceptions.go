@@ -81,7 +81,7 @@ func (e *Engine) guardExceptions(ctx context.Context, c *cluster.Client, request
 
 // exceptionKinds gives those that can exempt from the profile's policies, if it guards them.
 func exceptionKinds(request Request, inventory *configv1.Inventory) []schema.GroupVersionKind {
-	if request.Drift == plan.DriftIgnored || request.Unmanaged == plan.UnmanagedIgnored {
+	if request.Drift == plan.DriftIgnored || request.Unmanaged == plan.UnmanagedIgnored || request.Owner.Tenant.IsSet() {
 		return nil
 	}
 	lists := [][]configv1.ObjectEntry{inventory.Objects}

@@ -112,8 +112,10 @@ func (e *Engine) claim(ctx context.Context, content *plan.Content, neighbours Ne
 // conflictWith says why it is a problem that another holds it, unless both deploy the very same for one profile.
 func (s *standing) conflictWith(ctx context.Context, id object.ID, digest string, holder claims.Party) *problem.Problem {
 	switch me := s.content.Owner.Party(claims.Holds); {
-	case me.Tier < holder.Tier, s.neighbours.Departing(ctx, holder.Summary):
+	case me.Outranks(holder), holder.Role == claims.Leaves, s.neighbours.Departing(ctx, holder.Summary):
 		return problem.New(problem.Awaiting, "%s: waiting for %s to hand it over", id, object.ProfileTitle(holder.Profile))
+	case me.Tenant.IsSet() && !holder.Tenant.IsSet():
+		return problem.New(problem.Conflict, "conflict: %s is managed by %s, which no tenant's tier outranks; remove it from this profile", id, object.ProfileTitle(holder.Profile))
 	case holder.Profile != me.Profile:
 		return heldBy(id, holder.Profile)
 	case holder.Digest == digest:
@@ -202,7 +204,7 @@ func (s *standing) markedByOther(ctx context.Context, id object.ID, mark string)
 	}
 	// Its owner may have come a moment after this pass, and found the claim taken.
 	for _, party := range s.engine.ledger.Wanting(s.claimOf(id)) {
-		if (claims.Owner{Summary: party.Summary}).Marks(mark) && party.Tier <= me.Party(claims.Holds).Tier {
+		if (claims.Owner{Summary: party.Summary}).Marks(mark) && !me.Party(claims.Holds).Outranks(party) {
 			return heldBy(id, party.Profile)
 		}
 	}

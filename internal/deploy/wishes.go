@@ -41,6 +41,14 @@ func (s *standing) wishes(ctx context.Context, c *cluster.Client, live plan.Live
 		wishes.Problem = problem.From(err)
 	}
 	for _, profile := range slices.Sorted(maps.Keys(profiles)) {
+		// A chart looks things up with the rights of its own profile, and a tenant holds up no deletion but its own.
+		theirs := *c
+		if profile != c.Profile {
+			theirs.Remote = c.Remote.As(profiles[profile].Tenant.InCluster())
+			if theirs.Helm = s.engine.helmClient(theirs.Remote); !profiles[profile].Tenant.Covers(c.Tenant) {
+				continue
+			}
+		}
 		wanted := s.engine.Resolve(ctx, profiles[profile])
 		wishes.Add(profile, wanted, time.Now())
 		unknown := wanted.Unknown()
@@ -51,7 +59,7 @@ func (s *standing) wishes(ctx context.Context, c *cluster.Client, live plan.Live
 			if r.Problem != nil || r.Absent || s.inPlace(profile, r) {
 				continue
 			}
-			switch objects, err := s.objectsOf(ctx, c, r, wanted.Edits, live); {
+			switch objects, err := s.objectsOf(ctx, &theirs, r, wanted.Edits, live); {
 			case errors.Is(err, context.DeadlineExceeded), kube.IsUnreachable(err) && c.Remote.Health().Failures > 0:
 				wishes.Problem = problem.New(problem.Awaiting, "waiting to learn what %s of %s holds", r.Key(), object.ProfileTitle(profile))
 			case err != nil:
@@ -82,7 +90,7 @@ func (s *standing) objectsOf(ctx context.Context, c *cluster.Client, r *revision
 	}
 	ctx, cancel := context.WithTimeout(ctx, expandTimeout)
 	defer cancel()
-	return s.engine.expansions.Get(ctx, object.Digest(s.content.Inventory.ClusterUID, r.Key().String(), r.Digest), time.Time{}, func() ([]configv1.ObjectEntry, int, error) {
+	return s.engine.expansions.Get(ctx, object.Digest(s.content.Inventory.ClusterUID, c.Remote.User(), r.Key().String(), r.Digest), time.Time{}, func() ([]configv1.ObjectEntry, int, error) {
 		chart, err := s.engine.expand(s.engine.ctx, c, r, edits)
 		if err != nil {
 			return nil, 0, err

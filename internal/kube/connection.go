@@ -3,11 +3,13 @@ package kube
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
@@ -20,10 +22,17 @@ type Connection struct {
 
 	rest     rest.Interface
 	metadata metadata.Interface
+	identity identity
 	*link
 }
 
-// link is what a Connection shares with its read-only view.
+// identity tells the views of one link apart.
+type identity struct {
+	user     string
+	readOnly bool
+}
+
+// link is what a Connection shares with its views.
 type link struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -33,7 +42,10 @@ type link struct {
 	informers informers
 	health    monitor
 	refusals  refusals
-	readOnly  *Connection
+	config    *rest.Config
+	gated     http.RoundTripper
+	// views has a *Connection for each identity.
+	views sync.Map
 }
 
 // connect makes a connection without any I/O. It lives until ctx ends or it is closed.
@@ -51,22 +63,37 @@ func connect(ctx context.Context, config *rest.Config, slots chan struct{}) (*Co
 	if err != nil {
 		return nil, err
 	}
-	l := &link{}
-	direct, err := l.view(config, transport)
+	l := &link{config: config}
+	direct, err := l.view(transport)
 	if err != nil {
 		return nil, err
 	}
-	l.direct = direct.rest
-	gated := &gate{next: transport, slots: slots, health: &l.health}
-	if l.readOnly, err = l.view(config, readOnlyTransport{gated}); err != nil {
-		return nil, err
-	}
+	l.direct, l.gated = direct.rest, &gate{next: transport, slots: slots, health: &l.health}
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	l.health.init(l.ctx)
-	return l.view(config, gated)
+	return l.as(identity{}), nil
 }
 
-func (l *link) view(config *rest.Config, transport http.RoundTripper) (*Connection, error) {
+func (l *link) as(who identity) *Connection {
+	known, found := l.views.Load(who)
+	if !found {
+		next := l.gated
+		if who.user != "" {
+			next = transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: who.user}, next)
+		}
+		if who.readOnly {
+			next = readOnlyTransport{next}
+		}
+		// The same settings have made a view before.
+		made, _ := l.view(next)
+		made.identity = who
+		known, _ = l.views.LoadOrStore(who, made)
+	}
+	return known.(*Connection)
+}
+
+func (l *link) view(transport http.RoundTripper) (*Connection, error) {
+	config := l.config
 	// A redirect would carry the credentials to another host.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error {
 		return http.ErrUseLastResponse
@@ -100,10 +127,16 @@ func ConnectHub(ctx context.Context, config *rest.Config) (*Connection, error) {
 }
 
 // ReadOnly is the same connection, but it refuses every request that would persist.
-func (c *Connection) ReadOnly() *Connection { return c.readOnly }
+func (c *Connection) ReadOnly() *Connection { return c.as(identity{c.identity.user, true}) }
+
+// As is the same connection with another user's rights, or with its own if user is empty. Its watches, which hold only metadata, keep its own.
+func (c *Connection) As(user string) *Connection { return c.as(identity{user, c.identity.readOnly}) }
 
 // Done is closed when the connection has been replaced or removed.
 func (c *Connection) Done() <-chan struct{} { return c.ctx.Done() }
 
 // close leaves the idle sockets to time out. Other connections may share the transport, and would take a new socket for a restart of their cluster.
 func (c *Connection) close() { c.cancel() }
+
+// User is empty unless the connection has another's rights.
+func (c *Connection) User() string { return c.identity.user }

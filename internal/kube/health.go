@@ -125,6 +125,9 @@ func Cause(err error) string {
 
 // GrantHint gives the end of a message about a request that the management cluster's RBAC has refused, or nothing.
 func GrantHint(err error) string {
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot impersonate ") {
+		return "; set the chart's tenants.enabled"
+	}
 	// Admission and quotas answer Forbidden too.
 	if apierrors.IsForbidden(err) && (strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " in API group ") ||
 		strings.Contains(err.Error(), "is attempting to grant RBAC permissions")) {

@@ -8,10 +8,12 @@ import (
 	"net/url"
 	"slices"
 
+	"golang.org/x/oauth2"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/redact"
@@ -19,6 +21,33 @@ import (
 
 // UnsafeKubeconfigFlag is the hub's flag that allows what ParseKubeconfig refuses.
 const UnsafeKubeconfigFlag = "allow-unsafe-kubeconfigs"
+
+// Credentials are a way into a cluster.
+type Credentials struct {
+	Kubeconfig []byte
+	// Tokens, if set, logs in for a kubeconfig that has no login. Identity changes when it does.
+	Tokens   oauth2.TokenSource
+	Identity string
+}
+
+// Config asks for a new token when one is about to expire, or has been refused.
+func (c Credentials) Config(allowUnsafe bool) (*rest.Config, error) {
+	config, err := ParseKubeconfig(c.Kubeconfig, allowUnsafe)
+	if err == nil && c.Tokens != nil {
+		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedTokenSource(c.Tokens)))
+	}
+	return config, err
+}
+
+// KubeconfigOf makes one with a single context.
+func KubeconfigOf(name string, server *clientcmdapi.Cluster, token string) ([]byte, error) {
+	return clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: server},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+}
 
 // ParseKubeconfig reads a kubeconfig from a Secret. Unless allowUnsafe is set it
 // refuses one that would run a command or read a file on the hub, since anyone

@@ -72,17 +72,17 @@ func (p *Pool) Get(name types.NamespacedName, registration types.UID) (*Connecti
 
 // Connect keeps the cluster's connection, or replaces it if more than its token changed.
 // Calls for one cluster must not overlap.
-func (p *Pool) Connect(name types.NamespacedName, registration types.UID, kubeconfig []byte, failureThreshold int) error {
-	settings := object.Digest(string(registration), string(kubeconfig), strconv.Itoa(failureThreshold))
+func (p *Pool) Connect(name types.NamespacedName, registration types.UID, with Credentials, failureThreshold int) error {
+	settings := object.Digest(string(registration), string(with.Kubeconfig), with.Identity, strconv.Itoa(failureThreshold))
 	old := p.member(name)
 	if old.settings == settings {
 		return nil
 	}
-	config, err := ParseKubeconfig(kubeconfig, p.allowUnsafe)
+	config, err := with.Config(p.allowUnsafe)
 	if err != nil {
 		return err
 	}
-	lasting := object.Digest(string(registration), apartFromToken(kubeconfig), strconv.Itoa(failureThreshold))
+	lasting := object.Digest(string(registration), apartFromToken(with.Kubeconfig), with.Identity, strconv.Itoa(failureThreshold))
 	if old.lasting == lasting {
 		old.settings = settings
 		old.renewed.Store(&config.BearerToken)

@@ -76,7 +76,7 @@ func (s *Subscription) Clear() {
 func (c *Connection) startInformer(scope Scope) *Informer {
 	ctx, stop := context.WithCancel(c.ctx)
 	informer := &Informer{
-		conn: c, scope: scope, stop: stop, tried: make(chan struct{}), err: errNotSynced,
+		conn: c.As(""), scope: scope, stop: stop, tried: make(chan struct{}), err: errNotSynced,
 		followers: map[types.NamespacedName]map[*Subscription]struct{}{},
 	}
 	if c.informers.byScope == nil {

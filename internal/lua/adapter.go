@@ -64,8 +64,8 @@ func callGo(L *glua.LState, function any, size func([]any) int) int {
 	return len(out)
 }
 
-func argumentToGo(L *glua.LState, value glua.LValue) (any, error) {
-	e := extractor{budget: maxStringBytes}
+func argumentToEncode(L *glua.LState, value glua.LValue) (any, error) {
+	e := extractor{budget: maxStringBytes, emptyIsList: true}
 	plain, err := e.value(value, 0)
 	sandboxOf(L).spend(L, (maxStringBytes-e.budget)/16)
 	return plain, err

@@ -2,10 +2,7 @@ package lua
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	glua "github.com/yuin/gopher-lua"
 
@@ -23,11 +20,10 @@ func newModules() map[string]library {
 		"strings": adaptAll(goStringFunctions()),
 		"runes":   adaptAll(runeFunctions()),
 		"sprig": newLibrary(functions{"__index": func(L *glua.LState) int {
-			name := strings.Clone(L.CheckString(2))
-			if engine.Function(name) == nil {
-				return 0
+			if function := sprigFunction(engine, strings.Clone(L.CheckString(2))); function != nil {
+				return returns(L, goFunction(function))
 			}
-			return returns(L, goFunction(func(L *glua.LState) int { return callGo(L, engine.Function(name), nil) }))
+			return 0
 		}}),
 	}
 }
@@ -35,7 +31,7 @@ func newModules() map[string]library {
 func jsonFunctions(engine *templates.Engine) functions {
 	encoder := func(function, suffix string) glua.LGFunction {
 		return func(L *glua.LState) int {
-			value, err := argumentToGo(L, L.CheckAny(1))
+			value, err := argumentToEncode(L, L.CheckAny(1))
 			if err != nil {
 				return failure(L, "the value "+err.Error())
 			}
@@ -91,21 +87,32 @@ func goStringFunctions() map[string]goFunc {
 	crossed := func(a []any) int { return len(text(a, 0)) * len(text(a, 1)) / 64 }
 	all := map[string]goFunc{
 		"Repeat":      {strings.Repeat, func(a []any) int { return len(text(a, 0)) * min(a[1].(int), maxStringBytes+1) }},
-		"Join":        {strings.Join, func(a []any) int { return len(a[0].([]string)) * len(text(a, 1)) }},
+		"Join":        {joinStrings, func(a []any) int { return len(a[0].([]any)) * len(text(a, 1)) }},
 		"ToValidUTF8": {strings.ToValidUTF8, func(a []any) int { return len(text(a, 0)) / 2 * len(text(a, 1)) }},
 		"Fields":      {strings.Fields, func(a []any) int { return len(text(a, 0)) * 4 }},
 		"FieldsFunc":  {strings.FieldsFunc, func(a []any) int { return len(text(a, 0)) * 8 }},
 
 		"Replace": {strings.Replace, replaced}, "ReplaceAll": {strings.ReplaceAll, replaced},
-		"Split": {strings.Split, pieces}, "SplitN": {strings.SplitN, pieces},
-		"SplitAfter": {strings.SplitAfter, pieces}, "SplitAfterN": {strings.SplitAfterN, pieces},
+		"Split": {strings.Split, pieces}, "SplitN": {nilForNone(strings.SplitN), pieces},
+		"SplitAfter": {strings.SplitAfter, pieces}, "SplitAfterN": {nilForNone(strings.SplitAfterN), pieces},
 		"Trim": {strings.Trim, crossed}, "TrimLeft": {strings.TrimLeft, crossed}, "TrimRight": {strings.TrimRight, crossed},
 		"ContainsAny": {strings.ContainsAny, crossed}, "IndexAny": {strings.IndexAny, crossed}, "LastIndexAny": {strings.LastIndexAny, crossed},
 	}
 	for name, function := range map[string]any{
 		"Clone": strings.Clone, "Compare": strings.Compare, "Count": strings.Count, "EqualFold": strings.EqualFold,
 		"Contains": strings.Contains, "ContainsFunc": strings.ContainsFunc, "ContainsRune": strings.ContainsRune,
-		"Cut": strings.Cut, "CutPrefix": strings.CutPrefix, "CutSuffix": strings.CutSuffix,
+		"Cut": func(s, separator string) map[string]any {
+			before, after, found := strings.Cut(s, separator)
+			return map[string]any{"before": before, "after": after, "found": found}
+		},
+		"CutPrefix": func(s, prefix string) map[string]any {
+			after, found := strings.CutPrefix(s, prefix)
+			return map[string]any{"after": after, "found": found}
+		},
+		"CutSuffix": func(s, suffix string) map[string]any {
+			before, found := strings.CutSuffix(s, suffix)
+			return map[string]any{"before": before, "found": found}
+		},
 		"HasPrefix": strings.HasPrefix, "HasSuffix": strings.HasSuffix,
 		"Index": strings.Index, "IndexByte": strings.IndexByte, "IndexFunc": strings.IndexFunc, "IndexRune": strings.IndexRune,
 		"LastIndex": strings.LastIndex, "LastIndexByte": strings.LastIndexByte, "LastIndexFunc": strings.LastIndexFunc,
@@ -119,48 +126,17 @@ func goStringFunctions() map[string]goFunc {
 	return all
 }
 
-func runeFunctions() map[string]goFunc {
-	expanded := func(arguments []any) int { return len(arguments[0].(string)) * 8 }
-	all := map[string]goFunc{
-		"StringToRunes": {func(s string) []rune { return []rune(s) }, expanded},
-		"StringToBytes": {func(s string) []byte { return []byte(s) }, expanded},
-		"RuneSlice":     {runeSlice, expanded},
-		"ReverseRunes": {func(s string) string {
-			runes := []rune(s)
-			slices.Reverse(runes)
-			return string(runes)
-		}, expanded},
+// joinStrings passes over the items that are no strings.
+func joinStrings(items []any, separator string) string {
+	var texts []string
+	for _, item := range items {
+		if text, isText := item.(string); isText {
+			texts = append(texts, text)
+		}
 	}
-	for name, function := range map[string]any{
-		"RuneCount": utf8.RuneCountInString, "RuneCountInString": utf8.RuneCountInString, "RuneLen": utf8.RuneLen,
-		"ValidString": utf8.ValidString, "ValidRune": utf8.ValidRune, "ContainsRune": strings.ContainsRune,
-		"DecodeRuneInString": utf8.DecodeRuneInString, "DecodeLastRuneInString": utf8.DecodeLastRuneInString,
-		"RuneToString":  func(r rune) string { return string(r) },
-		"RunesToString": func(runes []rune) string { return string(runes) },
-		"BytesToString": func(bytes []byte) string { return string(bytes) },
-
-		"IsControl": unicode.IsControl, "IsDigit": unicode.IsDigit, "IsGraphic": unicode.IsGraphic, "IsLetter": unicode.IsLetter,
-		"IsLower": unicode.IsLower, "IsMark": unicode.IsMark, "IsNumber": unicode.IsNumber, "IsPrint": unicode.IsPrint,
-		"IsPunct": unicode.IsPunct, "IsSpace": unicode.IsSpace, "IsSymbol": unicode.IsSymbol, "IsTitle": unicode.IsTitle,
-		"IsUpper": unicode.IsUpper, "ToLower": unicode.ToLower, "ToTitle": unicode.ToTitle, "ToUpper": unicode.ToUpper,
-		"SimpleFold": unicode.SimpleFold,
-	} {
-		all[name] = goFunc{function: function}
-	}
-	return all
+	return strings.Join(texts, separator)
 }
 
-// runeSlice is string.sub over characters: from 1, with both ends included.
-func runeSlice(s string, first, last int) string {
-	runes := []rune(s)
-	if first < 0 {
-		first += len(runes) + 1
-	}
-	if last < 0 {
-		last += len(runes) + 1
-	}
-	if first, last = max(first, 1), min(last, len(runes)); first > last {
-		return ""
-	}
-	return string(runes[first-1 : last])
+func nilForNone(split func(string, string, int) []string) func(string, string, int) any {
+	return func(s, separator string, n int) any { return orNil(split(s, separator, n), n != 0) }
 }

@@ -94,6 +94,8 @@ func require(L *glua.LState) int {
 	module := sandboxOf(L).module(name)
 	if module == glua.LNil {
 		raise(L, fmt.Errorf("there is no module %.100q; the modules are json, strings, runes and sprig", name))
+	} else if name == "sprig" {
+		L.G.Global.RawSetString(name, module)
 	}
 	return returns(L, module)
 }

@@ -83,6 +83,11 @@ func (b *builder) build(value any, depth int) (glua.LValue, error) {
 			b.bytes += slotBytes + len(key)
 			table.RawSetString(key, item)
 		}
+		if len(v) == 0 {
+			// Having had a key marks it as an object.
+			table.RawSetString("", glua.LTrue)
+			table.RawSetString("", glua.LNil)
+		}
 		b.bytes += tableSize(table)
 		return table, nil
 	case []any:
@@ -135,7 +140,11 @@ func toGo(value glua.LValue, budget int) (any, error) {
 	return (&extractor{budget: budget}).value(value, 0)
 }
 
-type extractor struct{ budget int }
+type extractor struct {
+	budget int
+	// emptyIsList is for a table that has never had a key.
+	emptyIsList bool
+}
 
 func (e *extractor) value(value glua.LValue, depth int) (any, error) {
 	text, _ := value.(glua.LString)
@@ -171,7 +180,7 @@ func (e *extractor) table(table *glua.LTable, depth int) (any, error) {
 	array, keys := arrayOf(table), keysOf(table)
 	e.budget -= len(array) + len(keys) // even the empty ones take time
 	hasKeys := slices.ContainsFunc(keys, func(key glua.LValue) bool { return table.RawGetH(key) != glua.LNil })
-	if array != nil && !hasKeys {
+	if array != nil && !hasKeys || e.emptyIsList && len(keys) == 0 {
 		list := make([]any, 0, min(table.MaxN(), 1024))
 		for _, item := range array[:table.MaxN()] {
 			converted, err := e.value(item, depth+1)

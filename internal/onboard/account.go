@@ -21,11 +21,16 @@ import (
 // DefaultRole is what a policy engine's chart needs, since it creates CRDs, webhooks and roles of its own.
 const DefaultRole = "cluster-admin"
 
-// account is the hub's ServiceAccount in a managed cluster, with its rights. It lives in
-// kube-system, which no profile withdraws, and so that removing it deletes no namespace.
+// account is the hub's ServiceAccount in a managed cluster, with its rights. By default it lives in
+// kube-system, which no profile withdraws.
 type account struct {
-	name         string
-	registration types.NamespacedName
+	namespace, name string
+	registration    types.NamespacedName
+}
+
+// accountOf reads the annotations of a Secret. Format 1 has no namespace there.
+func accountOf(annotations map[string]string, registration types.NamespacedName) account {
+	return account{cmp.Or(annotations[accountNamespaceAnnotation], metav1.NamespaceSystem), annotations[accountAnnotation], registration}
 }
 
 func accountKinds() meta.RESTMapper {
@@ -47,17 +52,17 @@ func (a account) meta(namespace string) metav1.ObjectMeta {
 	}
 }
 
-// parts are in the order of their making. The Role lets the hub renew its token and identify the cluster, whatever clusterRole allows.
+// parts are in the order of their making. The Role lets the hub renew its token and, from kube-system, identify the cluster, whatever clusterRole allows.
 func (a account) parts(clusterRole string) []client.Object {
-	const system = metav1.NamespaceSystem
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: system, Name: a.name}}
+	home := a.namespace
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: home, Name: a.name}}
 	return []client.Object{
-		&corev1.ServiceAccount{ObjectMeta: a.meta(system), AutomountServiceAccountToken: new(false)},
-		&rbacv1.Role{ObjectMeta: a.meta(system), Rules: []rbacv1.PolicyRule{
+		&corev1.ServiceAccount{ObjectMeta: a.meta(home), AutomountServiceAccountToken: new(false)},
+		&rbacv1.Role{ObjectMeta: a.meta(home), Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{a.name}, Verbs: []string{"create"}},
-			{APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{system}, Verbs: []string{"get"}},
+			{APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{metav1.NamespaceSystem}, Verbs: []string{"get"}},
 		}},
-		&rbacv1.RoleBinding{ObjectMeta: a.meta(system), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: a.name}},
+		&rbacv1.RoleBinding{ObjectMeta: a.meta(home), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: a.name}},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: a.meta(""), Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterRole}},
 	}
 }
@@ -103,6 +108,9 @@ type grant struct {
 // survey writes nothing. An empty role keeps the account's present one.
 func (a account) survey(ctx context.Context, c client.Client, role string) (g grant, _ error) {
 	g.role = cmp.Or(role, DefaultRole)
+	if home := (&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace}}); apierrors.IsNotFound(c.Get(ctx, client.ObjectKeyFromObject(home), home)) {
+		g.missing = append(g.missing, home)
+	}
 	for _, part := range a.parts(g.role) {
 		live, err := read(ctx, c, part)
 		binding, bound := live.(*rbacv1.ClusterRoleBinding)
@@ -150,7 +158,7 @@ func (g grant) carryOut(ctx context.Context, c client.Client) (made []client.Obj
 
 func (a account) token(ctx context.Context, c client.Client, lifetime time.Duration) (authenticationv1.TokenRequestStatus, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
-	if err := c.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: a.meta(metav1.NamespaceSystem)}, request); err != nil {
+	if err := c.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: a.meta(a.namespace)}, request); err != nil {
 		return request.Status, fmt.Errorf("cannot get a token: %w", err)
 	}
 	return request.Status, nil
@@ -159,7 +167,7 @@ func (a account) token(ctx context.Context, c client.Client, lifetime time.Durat
 // others names the registrations that have another account in the cluster.
 func (a account) others(ctx context.Context, c client.Client) (names []string) {
 	var accounts corev1.ServiceAccountList
-	_ = c.List(ctx, &accounts, client.InNamespace(metav1.NamespaceSystem), client.HasLabels{accountLabel}) // it serves only a hint
+	_ = c.List(ctx, &accounts, client.HasLabels{accountLabel}) // it serves only a hint
 	for _, other := range accounts.Items {
 		if other.Name != a.name {
 			names = append(names, other.Annotations[madeForAnnotation])
@@ -184,5 +192,5 @@ func (a account) revoke(ctx context.Context, c client.Client) (errs error) {
 
 // revokeByHand is the command that does what revoke does. The name may come from an edited Secret, and is bound for a shell.
 func (a account) revokeByHand() string {
-	return fmt.Sprintf("kubectl -n kube-system delete clusterrolebinding,rolebinding,role,serviceaccount -l %s=%s", accountLabel, notInNames.ReplaceAllString(a.name, "-"))
+	return fmt.Sprintf("kubectl -n %s delete clusterrolebinding,rolebinding,role,serviceaccount -l %s=%s", notInNames.ReplaceAllString(a.namespace, "-"), accountLabel, notInNames.ReplaceAllString(a.name, "-"))
 }

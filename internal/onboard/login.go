@@ -77,15 +77,6 @@ func uidOf(ctx context.Context, c client.Reader) (types.UID, error) {
 	return system.UID, err
 }
 
-func kubeconfigOf(name string, server *clientcmdapi.Cluster, token string) ([]byte, error) {
-	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: server},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
-		CurrentContext: name,
-	})
-}
-
 // kubeconfigFor gives the hub's kubeconfig. With an address of its own, which may be out of reach from here, it is not tried.
 func (l *login) kubeconfigFor(ctx context.Context, name, address, token string) ([]byte, error) {
 	if address != "" {
@@ -95,9 +86,9 @@ func (l *login) kubeconfigFor(ctx context.Context, name, address, token string) 
 		if l.Get(ctx, types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, &root) == nil {
 			server.CertificateAuthorityData = fmt.Appendf(nil, "%s\n%s", server.CertificateAuthorityData, root.Data["ca.crt"])
 		}
-		return kubeconfigOf(name, server, token)
+		return kube.KubeconfigOf(name, server, token)
 	}
-	kubeconfig, err := kubeconfigOf(name, l.server, token)
+	kubeconfig, err := kube.KubeconfigOf(name, l.server, token)
 	if err != nil {
 		return nil, err
 	}

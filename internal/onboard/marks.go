@@ -12,9 +12,10 @@ const (
 	madeForAnnotation = "edict.dev/made-for"
 
 	// These are on the Secret, and say where its account is.
-	accountAnnotation = "edict.dev/account"
-	contextAnnotation = "edict.dev/context"
-	uidAnnotation     = "edict.dev/cluster-uid"
+	accountAnnotation          = "edict.dev/account"
+	accountNamespaceAnnotation = "edict.dev/account-namespace"
+	contextAnnotation          = "edict.dev/context"
+	uidAnnotation              = "edict.dev/cluster-uid"
 	// serverAnnotation is empty unless the hub was given an address of its own.
 	serverAnnotation = "edict.dev/server"
 )

@@ -35,9 +35,10 @@ type Request struct {
 	// HubAddress is that of the management cluster.
 	HubAddress string
 	// Server is the address for the hub, if that is not the context's.
-	Server        string
-	ClusterRole   string
-	TokenLifetime time.Duration
+	Server           string
+	ClusterRole      string
+	AccountNamespace string
+	TokenLifetime    time.Duration
 	// Replace allows new credentials for a registration whose present ones were made otherwise, or for another cluster.
 	Replace bool
 	DryRun  bool
@@ -46,10 +47,11 @@ type Request struct {
 // Registered is what Register did, or would do.
 type Registered struct {
 	Server string `json:"server,omitempty"`
-	// Account is a ServiceAccount in kube-system.
-	Account     string `json:"account,omitempty"`
-	ClusterRole string `json:"clusterRole,omitempty"`
-	Secret      string `json:"secret,omitempty"`
+	// Account is a ServiceAccount in AccountNamespace.
+	AccountNamespace string `json:"accountNamespace,omitempty"`
+	Account          string `json:"account,omitempty"`
+	ClusterRole      string `json:"clusterRole,omitempty"`
+	Secret           string `json:"secret,omitempty"`
 	// Existed is set if the SveltosCluster was there before.
 	Existed      bool         `json:"existed,omitempty"`
 	TokenExpires *metav1.Time `json:"tokenExpires,omitempty"`
@@ -89,7 +91,7 @@ func Register(ctx context.Context, hub client.Client, request Request) (done Reg
 		return done, err
 	}
 	done = Registered{
-		Server: cmp.Or(e.Server, e.login.server.Server), Account: e.account.name, ClusterRole: grant.role,
+		Server: cmp.Or(e.Server, e.login.server.Server), AccountNamespace: e.account.namespace, Account: e.account.name, ClusterRole: grant.role,
 		Secret: e.secret.Name, Existed: e.registration.ResourceVersion != "", Notes: e.notes,
 	}
 	if e.DryRun {
@@ -139,7 +141,7 @@ func (e *enrolment) readRegistration(ctx context.Context) error {
 // chooseSecret never takes one that someone else made.
 func (e *enrolment) chooseSecret(ctx context.Context) error {
 	e.key = cmp.Or(e.registration.Spec.KubeconfigKeyName, "kubeconfig")
-	for _, name := range []string{secretOf(e.registration).Name, e.Name.Name + "-edict-kubeconfig"} {
+	for _, name := range []string{kube.KubeconfigSecret(e.registration).Name, e.Name.Name + "-edict-kubeconfig"} {
 		e.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: e.Name.Namespace, Name: name}}
 		switch err := e.hub.Get(ctx, client.ObjectKeyFromObject(e.secret), e.secret); {
 		case err != nil:
@@ -161,7 +163,7 @@ func (e *enrolment) followSecret() error {
 	if moved && !e.Replace {
 		return fmt.Errorf("the name belongs to another cluster, registered from context %q; use another name, or pass --replace to deploy its profiles here instead", before[contextAnnotation])
 	} else if moved {
-		e.notes = append(e.notes, "if the former cluster still exists, run there: "+account{name: before[accountAnnotation]}.revokeByHand())
+		e.notes = append(e.notes, "if the former cluster still exists, run there: "+accountOf(before, e.Name).revokeByHand())
 	} else {
 		e.Server = cmp.Or(e.Server, before[serverAnnotation])
 	}
@@ -174,8 +176,12 @@ func (e *enrolment) followSecret() error {
 }
 
 func (e *enrolment) chooseAccount(ctx context.Context) error {
-	e.account = account{name: e.secret.Annotations[accountAnnotation], registration: e.Name}
-	if e.account.name == "" {
+	e.account = accountOf(e.secret.Annotations, e.Name)
+	before := e.account.namespace
+	e.account.namespace = cmp.Or(e.AccountNamespace, before)
+	if e.account.namespace != before && e.secret.Annotations[uidAnnotation] == string(e.login.uid) {
+		return fmt.Errorf("its account is in the namespace %s; to move it, run edict cluster remove first", before)
+	} else if e.account.name == "" {
 		// Two hubs must not share an account. One whose identity may not be read is told apart by its address.
 		uid, err := uidOf(ctx, e.hub)
 		if err != nil && !apierrors.IsForbidden(err) {
@@ -200,7 +206,7 @@ func (e *enrolment) issue(ctx context.Context) (*metav1.Time, error) {
 		renewal.TokenDuration = &metav1.Duration{Duration: lifetime}
 		renewal.RenewTokenRequestInterval.Duration = min(cmp.Or(renewal.RenewTokenRequestInterval.Duration, time.Hour), lifetime/3)
 	}
-	renewal.SANamespace, renewal.SAName, renewal.KubeconfigKeyName = metav1.NamespaceSystem, e.account.name, e.key
+	renewal.SANamespace, renewal.SAName, renewal.KubeconfigKeyName = e.account.namespace, e.account.name, e.key
 	token, err := e.account.token(ctx, e.login, cmp.Or(renewal.TokenDuration.Duration, defaultLifetime))
 	if err != nil {
 		return nil, err
@@ -221,7 +227,8 @@ func (e *enrolment) store(ctx context.Context, kubeconfig []byte, renewal *libv1
 	}
 	secret, registration := e.secret.DeepCopy(), e.registration.DeepCopy()
 	for key, value := range map[string]string{
-		madeForAnnotation: e.Name.String(), accountAnnotation: e.account.name, contextAnnotation: e.Context, uidAnnotation: string(e.login.uid), serverAnnotation: e.Server,
+		accountNamespaceAnnotation: e.account.namespace,
+		madeForAnnotation:          e.Name.String(), accountAnnotation: e.account.name, contextAnnotation: e.Context, uidAnnotation: string(e.login.uid), serverAnnotation: e.Server,
 	} {
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, key, value)
 	}

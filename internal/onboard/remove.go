@@ -14,6 +14,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
+	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/problem"
 )
 
@@ -22,8 +23,9 @@ type Removal struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	// Secret and Account are empty if they stay.
-	Secret  string `json:"secret,omitempty"`
-	Account string `json:"account,omitempty"`
+	Secret           string `json:"secret,omitempty"`
+	Account          string `json:"account,omitempty"`
+	AccountNamespace string `json:"accountNamespace,omitempty"`
 	// Context is the login that revokes Account.
 	Context string `json:"context,omitempty"`
 	// Withdraws lists the profiles made from this cluster's events, with the other clusters that will lose them.
@@ -58,7 +60,7 @@ func PlanRemoval(ctx context.Context, hub client.Reader, registration *libv1.Sve
 }
 
 func (r *Removal) planCredentials(ctx context.Context, hub client.Reader, options RemoveOptions) error {
-	name, secret := secretOf(r.registration), &corev1.Secret{}
+	name, secret := kube.KubeconfigSecret(r.registration), &corev1.Secret{}
 	if err := hub.Get(ctx, name, secret); err != nil {
 		return client.IgnoreNotFound(err)
 	} else if !madeFor(secret, client.ObjectKeyFromObject(r.registration)) {
@@ -70,15 +72,16 @@ func (r *Removal) planCredentials(ctx context.Context, hub client.Reader, option
 		return err
 	}
 	for _, other := range neighbours.Items {
-		if other.Name != r.Name && secretOf(&other) == name {
+		if other.Name != r.Name && kube.KubeconfigSecret(&other) == name {
 			r.Keeps = append(r.Keeps, fmt.Sprintf("Secret %s and its account, which %s uses too", name, other.Name))
 			return nil
 		}
 	}
+	a := accountOf(secret.Annotations, client.ObjectKeyFromObject(r.registration))
 	if r.secret, r.Secret = secret, secret.Name; options.KeepAccount {
-		r.Keeps = append(r.Keeps, "ServiceAccount kube-system/"+secret.Annotations[accountAnnotation]+" and its rights")
+		r.Keeps = append(r.Keeps, "ServiceAccount "+a.namespace+"/"+a.name+" and its rights")
 	} else {
-		r.Account, r.Context = secret.Annotations[accountAnnotation], cmp.Or(options.Context, secret.Annotations[contextAnnotation])
+		r.AccountNamespace, r.Account, r.Context = a.namespace, a.name, cmp.Or(options.Context, secret.Annotations[contextAnnotation])
 	}
 	return nil
 }
@@ -121,7 +124,7 @@ func (r *Removal) Revoke(ctx context.Context, kubeconfig clientcmd.ClientConfigL
 	if r.Account == "" {
 		return nil
 	}
-	a := account{name: r.Account, registration: client.ObjectKeyFromObject(r.registration)}
+	a := account{r.AccountNamespace, r.Account, client.ObjectKeyFromObject(r.registration)}
 	l, err := logIn(ctx, kubeconfig, r.Context)
 	if err == nil && string(l.uid) != r.secret.Annotations[uidAnnotation] {
 		err = fmt.Errorf("context %q leads to another cluster", r.Context)

@@ -20,6 +20,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/revision"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // member is a cluster, with a job for each profile that targets it or has to leave it.
@@ -47,7 +48,7 @@ type job struct {
 // ownerOf goes by the summary alone if there is no cluster.
 func ownerOf(profile string, summary *configv1.ClusterSummary, c *libv1.SveltosCluster, spec *configv1.Spec) claims.Owner {
 	if c == nil {
-		return claims.Owner{Summary: client.ObjectKeyFromObject(summary), Profile: profile, Tier: summary.Spec.ClusterProfileSpec.Tier}
+		return claims.Owner{Summary: client.ObjectKeyFromObject(summary), Profile: profile, Tier: summary.Spec.ClusterProfileSpec.Tier, Tenant: tenant.Of(summary.Labels)}
 	}
 	return claims.Owner{Summary: selection.SummaryName(profile, c), Profile: profile, Cluster: c.Name, ClusterType: c.Type(), Tier: spec.Tier}
 }
@@ -68,7 +69,8 @@ func (p *planner) renderMember(ctx context.Context, c *libv1.SveltosCluster) *me
 		if j.summary != nil && j.summary.Spec.ClusterProfileSpec.SyncMode == configv1.SyncModeOneTime && j.spec.SyncMode == configv1.SyncModeOneTime {
 			j.spec, j.idle = &j.summary.Spec.ClusterProfileSpec, j.idle || j.wanted && j.summary.Status.OneTimeDone
 		}
-		if j.owner = ownerOf(id, j.summary, c, j.spec); j.wanted {
+		j.owner = ownerOf(id, j.summary, c, j.spec)
+		if j.owner.Tenant = tenant.Of(profile.Labels); j.wanted {
 			j.desired = p.renderer.Render(ctx, p.input(profile, j.spec, c, func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
 				j.concerned = j.concerned || p.fromCheckout(kind, name)
 				body, err := p.read(ctx, kind, name)
@@ -77,6 +79,7 @@ func (p *planner) renderMember(ctx context.Context, c *libv1.SveltosCluster) *me
 				}
 				return body, err
 			}))
+			j.desired.Tenant = j.owner.Tenant
 		}
 		m.jobs = append(m.jobs, j)
 	}

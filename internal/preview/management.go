@@ -12,6 +12,7 @@ import (
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
 )
@@ -70,22 +71,16 @@ func (r *previewer) changesSpec(ctx context.Context, written map[string]any) boo
 // connect reaches a cluster with the hub's credentials. Those of a registered one come
 // from the management cluster alone, since its inventories describe what they lead to.
 func (p *planner) connect(ctx context.Context, c *libv1.SveltosCluster) (*kube.Connection, error) {
-	read := p.read
+	read, finder := p.read, access.Finder{Hub: p.hub.Config}
 	if registered := p.before.clusters[c.Namespace+"/"+c.Name]; registered != nil {
-		c, read = registered, p.hub.read
+		c, read, finder.Hosts = registered, p.hub.read, access.Accepted(registered)
 	}
-	name := kube.KubeconfigSecret(c)
-	secret, err := read(ctx, object.SecretKind.WithVersion("v1"), name)
-	if err != nil {
-		return nil, fmt.Errorf("reading its kubeconfig: %s", kube.Cause(err))
-	} else if secret == nil {
-		return nil, fmt.Errorf("the kubeconfig Secret %s does not exist; create it, or set spec.kubeconfigName", name)
+	finder.Secret = func(ctx context.Context, name types.NamespacedName) (map[string]any, error) {
+		return read(ctx, object.SecretKind.WithVersion("v1"), name)
 	}
-	values := source.Values(secret)
-	key := kube.KubeconfigKey(c, values)
-	config, err := kube.ParseKubeconfig([]byte(values[key]), p.options.AllowUnsafeKubeconfigs)
+	config, err := finder.Config(ctx, c, p.options.AllowUnsafeKubeconfigs)
 	if err != nil {
-		return nil, fmt.Errorf("%s, key %s: %w", object.KeyOf(secret), key, err)
+		return nil, err
 	}
 	// One probe, and no monitor.
 	conn, err := kube.ConnectHub(ctx, config)

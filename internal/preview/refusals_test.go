@@ -34,7 +34,7 @@ func TestTheHubsVerdictOnItsOwnKinds(t *testing.T) {
 		{"ClusterSet", "clusterSelector: " + selector, "4: error: ClusterSet x: spec.clusterSelector"},
 		{"ClusterHealthCheck", "clusterSelector: {}\nnotifications: []\nlivenessChecks: [{name: a, type: HealthCheck}]", "7: error: ClusterHealthCheck x: spec.livenessChecks[0]"},
 		{"EventTrigger", "eventSourceName: '{{ .a }}'\nsourceClusterSelector: " + selector, "6: error: EventTrigger x: spec.sourceClusterSelector"},
-		{"EventTrigger", "eventSourceName: '{{ .a }}'\nsourceClusterSelector: {}\nreloader: true", "7: error: EventTrigger x: Edict does not support spec.reloader"},
+		{"RoleRequest", "serviceAccountNamespace: a--b\nserviceAccountName: c", "6: error: RoleRequest x: spec.serviceAccountNamespace"},
 	} {
 		t.Run(c.kind, func(t *testing.T) {
 			file := fmt.Sprintf("apiVersion: lib.projectsveltos.io/v1beta1\nkind: %s\nmetadata: {name: x}\nspec:\n  %s\n", c.kind, strings.ReplaceAll(c.spec, "\n", "\n  "))

@@ -79,7 +79,7 @@ func TestErrorsGiveFileAndLine(t *testing.T) {
 		"an unknown field":  {map[string]string{"p.yaml": profile("p", "tier: 5\npolicyRef: []")}, "hub/p.yaml:7: error: ClusterProfile p: unknown field spec.policyRef; did you mean policyRefs?"},
 		"a misspelt kind":   {map[string]string{"s.yaml": strings.Replace(policies("a"), "ConfigMap", "Configmap", 1)}, "hub/s.yaml:2: error: Configmap s: Kubernetes has no kind"},
 		"a wrong choice":    {map[string]string{"p.yaml": profile("p", "syncMode: Often")}, "hub/p.yaml:6: error: ClusterProfile p: spec.syncMode must be one of"},
-		"unsupported":       {map[string]string{"p.yaml": profile("p", "reloader: true")}, "hub/p.yaml:6: error: ClusterProfile p: Edict does not support spec.reloader"},
+		"unsupported":       {map[string]string{"p.yaml": profile("p", "clusterRefs: [{kind: Node}]")}, "hub/p.yaml:6: error: ClusterProfile p: Edict does not support spec.clusterRefs"},
 		"defined twice":     {map[string]string{"a.yaml": profile("p", "tier: 1"), "b.yml": profile("p", "tier: 2")}, "hub/b.yml:1: error: ClusterProfile p is also defined at hub/a.yaml:1"},
 		"a missing source":  {map[string]string{"p.yaml": profile("p", fromS)}, "hub/p.yaml:6: error: ClusterProfile p on default/dev, default/prod: spec.policyRefs[0]: ConfigMap default/s does not exist"},
 		"and no cluster":    {map[string]string{"p.yaml": unmatched(fromS)}, "hub/p.yaml:6: error: ClusterProfile p: ConfigMap s is not in the files"},

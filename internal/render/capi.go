@@ -68,5 +68,5 @@ func (j *job) readCapi(kind schema.GroupVersionKind, name string) (map[string]an
 	} else if body == nil {
 		return nil, problem.New(problem.Awaiting, "%s does not exist on the management cluster", key)
 	}
-	return body, nil
+	return object.WithMetadata(body, object.ManagedFields, nil), nil
 }

@@ -52,7 +52,7 @@ func (j *job) addPatchesFrom(c *content) error {
 		if err != nil {
 			return where.invalid(err, value)
 		}
-		if len(fields) == 0 {
+		if j.noteRepeatsOfData(where, value.value, value); len(fields) == 0 {
 			continue
 		}
 		var p libv1.Patch
@@ -75,7 +75,7 @@ func (j *job) addPatch(where location, p libv1.Patch, from text) error {
 	if err != nil {
 		return where.invalid(err, from)
 	}
-	if from.sensitive {
+	if j.noteRepeatsOfData(where, p.Patch, from); from.sensitive {
 		var leaves any
 		if yaml.Unmarshal([]byte(p.Patch), &leaves) == nil {
 			j.desired.Redactor = j.desired.Redactor.WithLeaves(leaves)

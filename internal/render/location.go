@@ -85,3 +85,30 @@ func addOnce(list *problem.List, p *problem.Problem) {
 		list.Add(p)
 	}
 }
+
+// noteRepeats warns of keys that a text has twice. A forgotten --- loses an object, which must not be pruned for that.
+func (j *job) noteRepeats(where location, repeats []templates.Repeat, firstLine int, in text) {
+	for _, repeat := range repeats {
+		if repeat.Line += firstLine; in.sensitive {
+			repeat.Key = redact.Mask
+		}
+		note := j.problem(where.invalid(repeat.Err(), text{rendered: in.rendered}))
+		if note.Message += "; the last counts"; repeat.AtTop {
+			note.Message += ", and nothing is deleted meanwhile"
+			j.doubt(note)
+		} else {
+			j.warn(location{place: note.Place}, "%s", note)
+		}
+	}
+}
+
+// noteRepeatsOfData is for a text that holds no manifests, and has been read without an error.
+func (j *job) noteRepeatsOfData(where location, data string, in text) {
+	values, _ := templates.DecodeData(data)
+	for _, value := range values {
+		for i := range value.Repeats {
+			value.Repeats[i].AtTop = false
+		}
+		j.noteRepeats(where, value.Repeats, 0, in)
+	}
+}

@@ -130,6 +130,7 @@ func (j *job) renderText(field location, origin revision.Origin, value text, how
 			return nil, err
 		}
 		j.desired.Matches = j.desired.Matches.With(found.matches)
+		j.noteRepeats(field.in(origin), found.repeats, document.Line, value)
 		for _, o := range found.objects {
 			line := document.Line + o.Origin.Line
 			o.Origin, o.Sensitive = origin, o.Sensitive || value.sensitive
@@ -152,6 +153,8 @@ func (j *job) renderText(field location, origin revision.Origin, value text, how
 type decoded struct {
 	objects []revision.Object
 	matches revision.Matches
+	// repeats have their lines counted from the document's.
+	repeats []templates.Repeat
 }
 
 // decode parses and patches one document. The cache spares the 99 documents
@@ -177,6 +180,10 @@ func (j *job) decode(where location, document templates.Document, from text, how
 	}
 	bytes := 0
 	for _, m := range manifests {
+		for _, repeat := range m.Repeats {
+			repeat.Line -= document.Line
+			found.repeats = append(found.repeats, repeat)
+		}
 		if how.namespace != "" {
 			object.Wrap(m.Object).SetNamespace(how.namespace)
 		}

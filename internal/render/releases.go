@@ -116,8 +116,8 @@ func (j *job) renderChart(where location, chart *configv1.HelmChart, r *revision
 	if r.Chart.ChartName == "" || r.Chart.Version == "" {
 		return where.problem(problem.Invalid, "set chartName and chartVersion")
 	}
-	if chart.RegistryCredentialsConfig == nil {
-		return nil
+	if err := j.loadProof(where, chart, &r.Chart); err != nil || chart.RegistryCredentialsConfig == nil {
+		return err
 	}
 	return j.loadCredentials(where.below("registryCredentialsConfig"), chart.RegistryCredentialsConfig, &r.Chart)
 }

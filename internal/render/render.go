@@ -23,6 +23,7 @@ import (
 	"github.com/edict/edict/internal/redact"
 	"github.com/edict/edict/internal/render/kustomize"
 	"github.com/edict/edict/internal/revision"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/templates"
 )
 
@@ -69,6 +70,7 @@ type Input struct {
 	Download Downloader
 	// Annotations are the profile's.
 	Annotations map[string]string
+	Tenant      tenant.Tenant
 	// Memo is optional.
 	Memo *Memo
 }
@@ -94,6 +96,8 @@ type job struct {
 	// fluxSources and downloads hold what this render has seen of each source.
 	fluxSources map[revision.Origin]map[string]any
 	downloads   map[artifact.Request]*artifact.Artifact
+	// managedFields are those of the template resources, by identifier.
+	managedFields map[string]any
 	// scripting is loaded by the first Lua source.
 	scripting *scriptInput
 	used      budget
@@ -104,7 +108,7 @@ func (r *Renderer) Render(ctx context.Context, in Input) *revision.Revision {
 	if in.Memo == nil {
 		in.Memo = &Memo{}
 	}
-	j := &job{Renderer: r, Input: in, ctx: ctx, secrets: map[string]bool{}, outputs: map[string]string{}, desired: &revision.Revision{}}
+	j := &job{Renderer: r, Input: in, ctx: ctx, secrets: map[string]bool{}, outputs: map[string]string{}, desired: &revision.Revision{Tenant: in.Tenant}}
 	j.ctx, j.waited = templates.CountWaiting(ctx)
 	j.templates = r.engine.Within(j.ctx)
 	j.fluxSources, j.downloads = map[revision.Origin]map[string]any{}, map[artifact.Request]*artifact.Artifact{}

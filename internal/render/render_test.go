@@ -141,21 +141,28 @@ func TestDigestsAreFixed(t *testing.T) {
 func TestEverySpecFieldWorksOrIsReported(t *testing.T) {
 	works := []string{"clusterSelector", "clusterRefs", "setRefs", "syncMode", "stopMatchingBehavior", "continueOnError", "continueOnConflict",
 		"templateResourceRefs", "policyRefs", "helmCharts", "patches", "patchesFrom", "driftExclusions",
-		"kustomizationRefs", "extraLabels", "extraAnnotations",
+		"kustomizationRefs", "extraLabels", "extraAnnotations", "reloader",
 		"tier", "maxUpdate", "maxConsecutiveFailures", "dependsOn", "preDeployChecks", "validateHealths", "preDeleteChecks", "postDeleteChecks"}
-	samples := map[reflect.Kind]string{reflect.Slice: "[null]", reflect.Map: "{a: b}", reflect.Bool: "true", reflect.Int32: "2", reflect.Pointer: "2"}
 	for field := range reflect.TypeFor[configv1.Spec]().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if slices.Contains(works, name) {
-			continue
-		}
-		if got := Unsupported(parseSpec(t, name+": "+samples[field.Type.Kind()]), nil); !slices.Equal(got, []problem.Field{problem.FieldAt("spec." + name)}) {
-			t.Errorf("%s is reported as %v", name, got)
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !slices.Contains(works, name) {
+			t.Errorf("%s has to work, or to be reported as unsupported", name)
 		}
 	}
-	nested := parseSpec(t, "tier: 100\npolicyRefs: [{kind: Bucket}, {remoteURL: {url: x}}]\nclusterRefs: [{kind: Cluster}, {kind: Node}]\n"+
-		chart("signatureVerification: {provider: Keyless}, provenanceVerification: {}"))
-	if got := Unsupported(nested, map[string]string{configv1.TenantNameLabel: "x"}); len(got) != 4 {
+	if got := Unsupported(parseSpec(t, "clusterRefs: [{kind: Cluster}, {kind: Node}]")); len(got) != 1 {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestRepeatedKeysAreWarnedOf(t *testing.T) {
+	patch := "patches: [{target: {kind: ConfigMap}, patch: '{data: {p: first, p: last}}'}]"
+	d := renderWith(t, oneSource+patch, manifest("ConfigMap", "a", "")+manifest("ConfigMap", "b", "data: {k: first, k: last}"), nil, nil)
+	if want := []string{`spec.patches[0], line 1: duplicate key "p"; remove one; the last counts`, `ConfigMap fleet/s, key k, line 10: duplicate key "k"; remove one; the last counts`}; !slices.Equal(d.Warnings.Messages(), want) {
+		t.Errorf("the warnings are %q", d.Warnings.Messages())
+	} else if len(d.Doubts) > 0 || !strings.Contains(d.Objects[1].JSON, `{"k":"last","p":"last"}`) {
+		t.Errorf("got %s, with the doubts %v", d.Objects[1].JSON, d.Doubts)
+	}
+	d = renderWith(t, oneSource, manifest("ConfigMap", "a", "")+strings.TrimPrefix(manifest("ConfigMap", "b", ""), "---\n"), nil, nil)
+	if len(d.Objects) != 1 || !strings.Contains(d.Doubts.Message(), "put --- between two documents") {
+		t.Errorf("a forgotten separator gives %d objects, and the doubts %q", len(d.Objects), d.Doubts.Message())
 	}
 }

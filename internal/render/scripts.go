@@ -2,7 +2,6 @@ package render
 
 import (
 	"errors"
-	"maps"
 	"regexp"
 	"strings"
 
@@ -52,13 +51,19 @@ func (j *job) manifests(c *content, key string) (text, error) {
 		script.WriteString(templates.PlainText(input.methods.values[name]) + "\n")
 	}
 	script.WriteString(templates.PlainText(c.values[key]))
-	inputs := object.Digest(script.String(), input.digest)
+	inputs, resources := object.Digest(script.String(), input.digest), input.resources
+	if strings.Contains(script.String(), object.ManagedFields) {
+		inputs, resources = object.Digest(inputs, object.JSON(j.managedFields)), map[string]any{}
+		for identifier, body := range input.resources {
+			resources[identifier] = object.WithMetadata(body.(map[string]any), object.ManagedFields, j.managedFields[identifier])
+		}
+	}
 
 	// Output that varies is kept for one profile and cluster, and any other for all.
 	memoKey := object.Digest(c.at(key).String(), inputs)
 	result := outcome{}
 	if result.manifests, result.varies = j.Memo.outputs[memoKey]; !result.varies {
-		result = j.runScript(script.String(), inputs, input.resources)
+		result = j.runScript(script.String(), inputs, resources)
 	}
 	out := text{value: result.manifests, stable: result.manifests, rendered: true, sensitive: c.sensitive() || len(j.secrets) > 0}
 	if len(j.eventData) > 0 {
@@ -105,12 +110,7 @@ func (j *job) scriptInput() (*scriptInput, error) {
 	}
 	for identifier, body := range j.context.Resources {
 		// The version changes with fields that the script is not shown.
-		if metadata, found := body["metadata"].(map[string]any); found {
-			body, metadata = maps.Clone(body), maps.Clone(metadata)
-			delete(metadata, "resourceVersion")
-			body["metadata"] = metadata
-		}
-		input.resources[identifier] = body
+		input.resources[identifier] = object.WithMetadata(body, "resourceVersion", nil)
 	}
 	input.digest, j.scripting = object.Digest(object.JSON(input.resources)), input
 	return input, nil

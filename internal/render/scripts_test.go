@@ -32,7 +32,7 @@ func (s scripted) render(t *testing.T) *revision.Revision {
 	}
 	read := func(_ context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
 		value := map[string]string{"s": s.script, "methods": s.methods, "input": s.input}[name.Name]
-		metadata := map[string]any{"name": name.Name, "annotations": map[string]any{configv1.LuaAnnotation: "", s.annotation: ""}}
+		metadata := map[string]any{"name": name.Name, "annotations": map[string]any{configv1.LuaAnnotation: "", s.annotation: ""}, "managedFields": []any{map[string]any{"manager": "hello"}}}
 		return map[string]any{"kind": kind.Kind, "metadata": metadata, "data": map[string]any{"k": value}}, nil
 	}
 	spec := parseSpec(t, oneSource+"templateResourceRefs: [{identifier: Input, resource: {apiVersion: v1, kind: ConfigMap, name: input}}]")
@@ -49,11 +49,13 @@ func scriptGiving(expression string) string {
 func TestLuaSources(t *testing.T) {
 	plain := scriptGiving("input .. '!'")
 	for name, hub := range map[string]scripted{
-		"plain":          {script: plain},
-		"BOM and CRLF":   {script: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")},
-		"UTF-16":         {script: "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00"},
-		"shared methods": {script: scriptGiving("shout(input)"), methods: "\ufefffunction shout(s) return s .. '!' end -- no line end"},
-		"a template":     {script: manifest("ConfigMap", "a", "data: {v: '{{ .Input.data.k }}!'}"), annotation: configv1.TemplateAnnotation},
+		"plain":               {script: plain},
+		"BOM and CRLF":        {script: "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n")},
+		"UTF-16":              {script: "\xff\xfe" + strings.Join(strings.Split(plain, ""), "\x00") + "\x00"},
+		"shared methods":      {script: scriptGiving("shout(input)"), methods: "\ufefffunction shout(s) return s .. '!' end -- no line end"},
+		"managedFields":       {script: scriptGiving("resources.Input.metadata.managedFields[1].manager .. '!'")},
+		"none for a template": {script: manifest("ConfigMap", "a", `data: {v: 'hello!{{ get .Input.metadata "managedFields" }}'}`), annotation: configv1.TemplateAnnotation},
+		"a template":          {script: manifest("ConfigMap", "a", "data: {v: '{{ .Input.data.k }}!'}"), annotation: configv1.TemplateAnnotation},
 	} {
 		hub.input = "hello"
 		if d := hub.render(t); len(d.Objects) != 1 || !strings.Contains(d.Objects[0].JSON, `"v":"hello!"`) || d.Objects[0].Sensitive {

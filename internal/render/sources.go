@@ -188,7 +188,7 @@ func (j *job) conceal(secret map[string]any) map[string]string {
 }
 
 func (j *job) loadTemplateResources() error {
-	j.context.Resources = map[string]map[string]any{}
+	j.context.Resources, j.managedFields = map[string]map[string]any{}, map[string]any{}
 	for i, ref := range j.Spec.TemplateResourceRefs {
 		where := inField("spec.templateResourceRefs[%d]", i)
 		kind := ref.Resource.GroupVersionKind()
@@ -213,7 +213,11 @@ func (j *job) loadTemplateResources() error {
 		if _, generated := object.Wrap(body).GetAnnotations()[triggerv1.GeneratedAnnotation]; generated && j.Annotations[triggerv1.TrustAnnotation] != "true" {
 			j.untrusted, j.eventData = append(j.untrusted, ref.Identifier), slices.AppendSeq(j.eventData, maps.Values(source.Values(body)))
 		}
-		j.context.Resources[ref.Identifier] = visible(body, ref)
+		body = visible(body, ref)
+		j.context.Resources[ref.Identifier] = object.WithMetadata(body, object.ManagedFields, nil)
+		if !ref.IgnoreStatusChanges {
+			j.managedFields[ref.Identifier], _ = object.Pointer{"metadata", object.ManagedFields}.Get(body)
+		}
 	}
 	return nil
 }

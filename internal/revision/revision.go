@@ -10,6 +10,7 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Revision is what one cluster should hold for one profile. It never changes once it is rendered. It is
@@ -40,6 +41,9 @@ type Revision struct {
 	Edits Edits
 	// Matches are those of Objects and Probes, and of the manifests that a patch deleted.
 	Matches Matches
+
+	// Tenant is that of its profile. It is not stored.
+	Tenant tenant.Tenant
 
 	// rendered is set if some policies are held back from it.
 	rendered *Revision

@@ -9,6 +9,7 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/lua"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // AgentSpec is what the agent evaluates for an object of one of its kinds.
@@ -23,8 +24,10 @@ func AgentSpec(o client.Object) agent.Spec {
 		spec.Kind, spec.ManagementClusterClassifier = agent.ManagementClusterClassifier, new(o.Spec)
 	case *libv1.EventSource:
 		spec.Kind, spec.EventSource = agent.EventSource, new(o.Spec)
-		if fields := Unsupported(o); len(fields) > 0 {
-			spec.Refusal = problem.NotSupported(fields...).Message
+	}
+	if spec.Kind == agent.HealthCheck || spec.Kind == agent.EventSource {
+		if spec.User = tenant.Of(o.GetLabels()).InCluster(); tenant.Check(o.GetLabels()) != nil {
+			spec.Refusal = tenant.Check(o.GetLabels()).Message
 		}
 	}
 	return spec
@@ -34,7 +37,7 @@ func AgentSpec(o client.Object) agent.Spec {
 func Compile(spec agent.Spec) (agent.Spec, *problem.Problem) {
 	spec, err := spec.Compile()
 	if spec.Refusal != "" {
-		return spec, problem.New(problem.Unsupported, "%s", spec.Refusal)
+		return spec, problem.New(problem.Invalid, "%s", spec.Refusal)
 	} else if err != nil {
 		return spec, compileProblem("spec", err)
 	}

@@ -13,12 +13,13 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Trigger says what keeps an EventTrigger from being served, apart from its choice of source clusters.
 func Trigger(trigger *triggerv1.EventTrigger) *problem.Problem {
 	destinations, invalid := Selector("spec.destinationClusterSelector", &trigger.Spec.DestinationClusterSelector)
-	if cause := cmp.Or(problem.NotSupported(Unsupported(trigger)...), invalid); cause != nil {
+	if cause := cmp.Or(tenant.Check(trigger.Labels), invalid); cause != nil {
 		return cause
 	}
 	switch trust, set := trigger.Annotations[triggerv1.TrustAnnotation]; {
@@ -71,4 +72,13 @@ func Renewal(option *libv1.TokenRequestRenewalOption) *problem.Problem {
 		return invalidAt(field, "%s.kubeconfigKeyName: %s", field, strings.Join(faults, "; "))
 	}
 	return nil
+}
+
+// RoleRequest says what keeps one from being served. What it has granted then stays.
+func RoleRequest(request *libv1.RoleRequest) *problem.Problem {
+	if err := tenant.Named(request).Validate(); err != nil {
+		return invalidAt("spec.serviceAccountName", "spec.serviceAccountNamespace and spec.serviceAccountName: %v", err)
+	}
+	_, invalid := Selector("spec.clusterSelector", &request.Spec.ClusterSelector)
+	return invalid
 }

@@ -3,7 +3,6 @@
 package validate
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/fleet/promotion"
 	"github.com/edict/edict/internal/fleet/window"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/problem"
 )
 
@@ -26,18 +26,20 @@ func Object(o client.Object) (problems problem.List) {
 	switch o := o.(type) {
 	case *libv1.Classifier, *libv1.ManagementClusterClassifier, *libv1.HealthCheck, *libv1.EventSource:
 		_, invalid := Compile(AgentSpec(o))
-		problems.Add(cmp.Or(problem.NotSupported(Unsupported(o)...), invalid))
+		problems.Add(invalid)
 	case *libv1.SveltosCluster:
-		problems.Add(problem.NotSupported(Unsupported(o)...))
+		problems.Add(problem.NotSupported(Unsupported(o)...), access.Validate(o))
 		problems.Add(cluster(&o.Spec)...)
 	case *triggerv1.EventTrigger:
 		_, invalid := Selector("spec.sourceClusterSelector", &o.Spec.SourceClusterSelector)
-		problems.Add(Trigger(o), invalid, problem.NotSupported(UnsupportedInProfiles(o)...))
+		problems.Add(Trigger(o), invalid)
 	case *libv1.ClusterHealthCheck:
 		_, invalid := Selector("spec.clusterSelector", &o.Spec.ClusterSelector)
 		problems.Add(slices.Concat(problem.List{invalid}, LivenessChecks(o))...)
 	case *configv1.ClusterPromotion:
 		return promotion.Validate(o)
+	case *libv1.RoleRequest:
+		problems.Add(RoleRequest(o))
 	case *edictv1.AlertRoute:
 		_, invalid := Selector("spec.clusterSelector", o.Spec.ClusterSelector)
 		problems.Add(invalid)

@@ -72,6 +72,11 @@ func (s *Server) PublishArtifact(name, tag string, layers ...Layer) (url, digest
 	return strings.TrimSuffix(s.OCIURL, "charts") + "files/" + name, manifest.Digest
 }
 
+// Serve answers a path below /files or /v2/files with what another program has published there.
+func (s *Server) Serve(path, mediaType string, content []byte) {
+	s.put(path, newBlob(mediaType, content))
+}
+
 func (s *Server) put(path string, file blob) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/test/sandbox"
 )
 
 func TestTheChartsPodIsRestrictedAndItsProbesAnswer(t *testing.T) {
@@ -125,4 +126,27 @@ func TestFailoverAndUninstallingTouchNoCluster(t *testing.T) {
 	w.must(launchHub())
 	c.editAndSeeRepair("a")
 	c.expectWrites(1)
+}
+
+func TestTheChartRegistersTheManagementCluster(t *testing.T) {
+	t.Parallel()
+	w, fleet := ownHub(t)
+	w.must(fleet.Hub.StartControllerManager(t.Context(), "serviceaccount-token", "clusterrole-aggregation"))
+	upgrade := func(label string) *sandbox.Hub {
+		w.hub.helm("upgrade", "--install", "edict", "../../charts/edict", "--set", w.expand("image.repository=registry.example.com/edict,selfRegistration.enabled=true,selfRegistration.labels."+label))
+		hub, err := fleet.Hub.StartDeployment(t.Context(), suite.binary, w.ns, "edict", "--metrics-bind-address=0", "--health-probe-bind-address=0")
+		w.must(err)
+		return hub
+	}
+	self := ref{libAPI, "SveltosCluster", "mgmt", "mgmt"}
+	hub := upgrade("old=label")
+	w.hub.await(self, "/status/connectionStatus", "Healthy")
+	uid := w.hub.uid(self)
+	w.must(hub.Stop())
+	upgrade("test=$NS")
+	w.source("s", "", "k", cm("a", "1"))
+	w.profile("p", "policyRefs: [{kind: ConfigMap, namespace: $NS, name: s}]").ready()
+	w.hub.expect(configMap("a"), "/data/v", "1")
+	w.hub.expect(self, "/metadata/uid", uid)
+	w.hub.expect(self, "/metadata/labels/old", "")
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -115,6 +117,41 @@ func TestRegisterDriftAndRemoveFromTheCommandLine(t *testing.T) {
 	w.hub.awaitAbsent(lab.complianceReport())
 	shop.expect(configMap("a"), "/data/v", "1")
 	lab.expect(configMap("a"), "/data/v", "1")
+}
+
+func TestTheAccountCanLieOutsideKubeSystem(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	from, lab := w.contexts(), &managed{server: server{w, suite.fleet.Clusters[1]}, name: "lab"}
+	w.edict(0, "cluster register lab=other --account-namespace $NS-access"+from, "the hub is connected", "ServiceAccount $NS-access/", "grants tokens for")
+	w.edict(0, "cluster register lab=other"+from, "ServiceAccount $NS-access/")
+	w.edict(0, "cluster list -n $NS", "Renewed")
+	account, _ := lab.account()
+	lab.expectAbsent(account)
+	account.namespace = "$NS-access"
+	lab.uid(account)
+	w.edict(0, "cluster remove lab --yes"+from, "removed")
+	lab.expectAbsent(account)
+}
+
+func TestAContextMayLogInByOIDC(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	proxy, path := w.hubProxy()
+	idToken := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 32503680000}`)) + ".e30"
+	proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Authorization") == "Bearer "+idToken {
+			r.Header.Set("Authorization", "Bearer "+proxy.Config.BearerToken)
+		}
+		return false
+	})
+	file, err := clientcmd.LoadFromFile(path)
+	w.must(err)
+	file.AuthInfos[file.Contexts[file.CurrentContext].AuthInfo] = &clientcmdapi.AuthInfo{AuthProvider: &clientcmdapi.AuthProviderConfig{
+		Name: "oidc", Config: map[string]string{"idp-issuer-url": "https://127.0.0.1:1", "client-id": "kubectl", "id-token": idToken},
+	}}
+	w.must(clientcmd.WriteToFile(*file, path))
+	w.edict(0, "cluster list -n $NS --kubeconfig "+path, "no cluster is registered")
 }
 
 func TestCommandLineSparesWhatItDidNotMake(t *testing.T) {

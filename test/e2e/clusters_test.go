@@ -188,9 +188,9 @@ func TestUnsupportedClusterField(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)
-	w.hub.patch(c.ref(), "spec: {workloadIdentity: {provider: AWS, endpoint: 'https://127.0.0.1:1'}}")
-	w.hub.awaitCondition(c.ref(), edictv1.ConditionReady, edictv1.ReasonUnsupported, "spec.workloadIdentity")
+	w.hub.patch(c.ref(), "spec: {pullMode: true}")
+	w.hub.awaitCondition(c.ref(), edictv1.ConditionReady, edictv1.ReasonUnsupported, "spec.pullMode")
 	w.source("s", "", "a", cm("a", "1"))
-	w.profile("p", refs("s")).await(edictv1.ReasonUnsupported, "spec.workloadIdentity")
+	w.profile("p", refs("s")).await(edictv1.ReasonUnsupported, "spec.pullMode")
 	c.expectWrites(0)
 }

@@ -162,8 +162,8 @@ func TestUnsupportedFieldStopsEverything(t *testing.T) {
 	p.ready()
 
 	c.proxy.Reset()
-	p.set("reloader: true\nclusterSelector: {matchLabels: {test: nobody}}\n" + refs("s"))
-	p.await(edictv1.ReasonUnsupported, "spec.reloader")
+	p.set("clusterRefs: [{kind: Node}]\nclusterSelector: {matchLabels: {test: nobody}}\n" + refs("s"))
+	p.await(edictv1.ReasonUnsupported, "spec.clusterRefs")
 	w.hub.awaitCondition(p.ref(), edictv1.ConditionStalled, edictv1.ReasonUnsupported)
 	w.source("s", "", "a", cm("a", "2"))
 	w.hub.awaitCondition(p.summary(c), edictv1.ConditionReady, edictv1.ReasonUnsupported)

@@ -112,7 +112,7 @@ func TestFluxAndArgoReadEveryState(t *testing.T) {
 	reaches(rival, edictv1.ReasonConflict, kstatus.FailedStatus, "Degraded")
 	rival.set("syncMode: DryRun")
 	reaches(rival, edictv1.ReasonDryRun, kstatus.InProgressStatus, "Suspended")
-	rival.set("helmCharts:\n" + chart("oci://127.0.0.1:1", "c", "1.0.0", "signatureVerification: {provider: Keyless}"))
+	rival.set("clusterRefs: [{kind: Node}]")
 	reaches(rival, edictv1.ReasonUnsupported, kstatus.FailedStatus, "Degraded")
 
 	p.patch("metadata: {annotations: {" + edictv1.DriftAnnotation + ": " + edictv1.DriftReport + "}}")

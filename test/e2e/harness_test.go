@@ -69,6 +69,17 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// ownHub gives a world whose management cluster no other test shares, and which has nothing of Edict's yet.
+func ownHub(t *testing.T) (*world, *sandbox.Fleet) {
+	fleet, err := sandbox.Start(t.Context(), sandbox.Options{})
+	w := &world{T: t, ns: "fleet"}
+	w.must(err)
+	t.Cleanup(fleet.Stop)
+	w.hub = server{w, fleet.Hub}
+	w.hub.apply(namespace("$NS"))
+	return w, fleet
+}
+
 func (w *world) logHub() {
 	var lines []string
 	for line := range strings.Lines(hubLog()) {

@@ -30,6 +30,7 @@ const (
 const chartValues = `
 image: {repository: registry.example.com/edict, tag: "1"}
 shards: [blue]
+tenants: {enabled: true}
 logFormat: text
 agent: {hubURL: %q}
 # Tests opt in to compliance, or one test's Gatekeeper kinds would add to the requests and rights that another counts.

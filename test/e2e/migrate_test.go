@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/edict/edict/api"
-	"github.com/edict/edict/test/sandbox"
 )
 
 // foreignCRD stands in for one of Sveltos's, and takes any field.
@@ -31,11 +30,7 @@ func sveltosDeployment(name string, replicas int, args string) string {
 // It has a management cluster of its own, since the shared one has Edict's CRDs.
 func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	t.Parallel()
-	fleet, err := sandbox.Start(t.Context(), sandbox.Options{})
-	w := &world{T: t, ns: "fleet"}
-	w.must(err)
-	t.Cleanup(fleet.Stop)
-	w.hub = server{w, fleet.Hub}
+	w, fleet := ownHub(t)
 	run := func(wantCode int, args ...string) string {
 		t.Helper()
 		command := exec.CommandContext(t.Context(), suite.binary, append(args, "--kubeconfig", fleet.Hub.KubeconfigPath)...)
@@ -47,7 +42,7 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	}
 	triggers := foreignCRD("lib", "EventTrigger", "eventtriggers", "Cluster")
 	w.hub.apply(namespace("projectsveltos") + triggers + foreignCRD("lib", "SveltosCluster", "sveltosclusters", "Namespaced") +
-		foreignCRD("lib", "EventReport", "eventreports", "Namespaced") + foreignCRD("lib", "RoleRequest", "rolerequests", "Cluster") +
+		foreignCRD("lib", "EventReport", "eventreports", "Namespaced") + foreignCRD("lib", "Techsupport", "techsupports", "Cluster") +
 		foreignCRD("config", "ClusterProfile", "clusterprofiles", "Cluster") + foreignCRD("config", "ClusterSummary", "clustersummaries", "Namespaced") +
 		foreignCRD("config", "ClusterPromotion", "clusterpromotions", "Cluster") + promotionFile(refs("s"), stageOf("prod", "prod", "")) +
 		sveltosDeployment("addon-controller", 1, "--capi-onboard-annotation=example.com/on") + sveltosDeployment("sveltos-agent-manager", 1, ""))
@@ -62,7 +57,7 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	w.source("answer", instantiated, "k", answer("{{ .Misspelt }}"))
 	for _, manifest := range []string{
 		"{apiVersion: " + libAPI + ", kind: SveltosCluster, metadata: {namespace: $NS, name: pull}, spec: {pullMode: true}}",
-		"{apiVersion: " + libAPI + ", kind: RoleRequest, metadata: {name: tenant}}",
+		"{apiVersion: " + libAPI + ", kind: Techsupport, metadata: {name: daily}}",
 		"{apiVersion: " + configAPI + ", kind: ClusterProfile, metadata: {name: p, labels: {projectsveltos.io/serviceaccount-name: x}}, spec: {newer: 1}}",
 		"{apiVersion: " + configAPI + ", kind: ClusterSummary, metadata: {namespace: $NS, name: s, labels: {projectsveltos.io/cluster-profile-name: p}}, " +
 			"spec: {clusterNamespace: $NS, clusterName: self, clusterProfileSpec: {policyRefs: [{kind: ConfigMap, name: s}]}}}",
@@ -84,8 +79,8 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	w.must(json.Unmarshal([]byte(run(3, "migrate", "check", "--skip-clusters", "-o", "json")), &report))
 	blockers := [][]string{
 		{"ClusterProfile p", "ConfigMap fleet/s, key k", "env"}, {"ClusterProfile p", "serviceaccount-name"}, {"ClusterProfile p", `unknown field "spec.newer"`},
-		{"CustomResourceDefinition eventtriggers", "v1alpha1"}, {"EventTrigger t", "Misspelt"}, {"RoleRequest tenant", "does not serve"},
-		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "spec.pullMode"},
+		{"CustomResourceDefinition eventtriggers", "v1alpha1"}, {"EventTrigger t", "Misspelt"},
+		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "spec.pullMode"}, {"Techsupport daily", "does not serve"},
 	}
 	if report.Blockers != len(blockers) || len(proxy.Requests()) > 0 {
 		t.Fatalf("%d requests to the cluster, and the report: %+v", len(proxy.Requests()), report)

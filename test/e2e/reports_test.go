@@ -85,13 +85,13 @@ notifications: []`)
 	w.hub.awaitAbsent(report)
 }
 
-func TestEventSourceReportsWhatIsUnsupported(t *testing.T) {
+func TestEventSourceSaysWhyItIsNotServed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	source := w.libObject("EventSource", "nats", "messagingMatchCriteria: [{subject: orders}]")
-	w.hub.awaitCondition(source, "Stalled", "Unsupported", "spec.messagingMatchCriteria")
+	w.hub.awaitCondition(source, "Stalled", "InvalidInput", "spec.messagingMatchCriteria")
 	w.hub.patch(source, "{metadata: {labels: {projectsveltos.io/serviceaccount-name: tenant}}, spec: {messagingMatchCriteria: null}}")
-	w.hub.awaitCondition(source, "Stalled", "Unsupported", "projectsveltos.io/serviceaccount-name")
+	w.hub.awaitCondition(source, "Stalled", "InvalidInput", "projectsveltos.io/serviceaccount-name")
 	w.hub.patch(source, "metadata: {labels: null}")
 	w.hub.awaitCondition(source, "Ready", "NoClusters")
 }

@@ -25,7 +25,7 @@ func manual() map[string]string {
 		"EventSource": "events", "EventTrigger": "events", "EventReport": "events",
 		"HealthCheck": "health", "HealthCheckReport": "health", "ClusterHealthCheck": "health",
 		"AlertRoute": "alerts", "DriftRecord": "drift", "ComplianceReport": "compliance", "AgentReport": "agent-in-cluster",
-		"DenialReport": "denials", "History": "history", "Intervention": "rollback",
+		"DenialReport": "denials", "History": "history", "Intervention": "rollback", "RoleRequest": "tenants", "DebuggingConfiguration": "hub",
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/edict/edict/agent/internal/watch"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/criteria"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/lua"
 )
 
@@ -23,6 +24,8 @@ type Use struct {
 	// Bodies keeps the selected objects, and not only their names.
 	Bodies          bool
 	SkipTerminating bool
+	// Script is the text of the script that gets them, if any.
+	Script string
 }
 
 // Selector is a compiled ResourceSelector. It is safe for concurrent use.
@@ -57,6 +60,7 @@ func Compile(field string, spec libv1.ResourceSelector, use Use) (*Selector, err
 		Kind:      schema.GroupVersionKind{Group: spec.Group, Version: spec.Version, Kind: spec.Kind},
 		Namespace: spec.Namespace, Name: spec.Name, Labels: wanted,
 		SkipTerminating: use.SkipTerminating, Bodies: use.Bodies || s.scripted(),
+		ManagedFields: strings.Contains(use.Script+object.JSON(spec), object.ManagedFields),
 	}
 	return s, nil
 }
@@ -98,7 +102,7 @@ func (s *Selector) matches(ctx context.Context, object *watch.Object) (bool, err
 		return true, nil
 	}
 	s.evaluations.Add(1)
-	content, err := object.Decode()
+	content, err := object.Decode(s.Filter)
 	if err != nil {
 		return false, err
 	}

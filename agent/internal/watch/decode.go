@@ -82,6 +82,9 @@ func (w *watcher) sight(o *rawObject) (_ *sighting, admitted bool) {
 		if !f.admits(&seen.metadata) {
 			continue
 		}
+		if f.ManagedFields {
+			seen.object.managedFields = o.ManagedFields
+		}
 		if admitted = true; f.Results && seen.object.Results == nil {
 			seen.object.Results = compliance.Parse(w.scope.kind.GroupKind(), o.text())
 		} else if f.Bodies && !f.Results && seen.object.Body == nil {

@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/policyengine/compliance"
 )
 
@@ -30,15 +32,18 @@ type Object struct {
 	Key
 	// Body is JSON without managedFields, a fraction of the decoded size. It is nil if no feed asks for it.
 	Body []byte
-	// Results is set if a feed asks for it.
-	Results *compliance.Report
+	// managedFields and Results are set if a feed asks for them.
+	managedFields []metav1.ManagedFieldsEntry
+	Results       *compliance.Report
 }
 
-// Decode gives a copy of the body.
-func (o *Object) Decode() (map[string]any, error) {
+// Decode gives a copy of the body, as that filter asks for it.
+func (o *Object) Decode(filter Filter) (map[string]any, error) {
 	var content map[string]any
 	if err := utiljson.Unmarshal(o.Body, &content); err != nil {
 		return nil, fmt.Errorf("decoding %s: %w", o.Key, err)
+	} else if filter.ManagedFields {
+		object.Wrap(content).SetManagedFields(o.managedFields)
 	}
 	return content, nil
 }
@@ -52,6 +57,8 @@ type Filter struct {
 	SkipTerminating bool
 	// Bodies asks for whole objects, and for their every change.
 	Bodies bool
+	// ManagedFields, with Bodies, asks for those too.
+	ManagedFields bool
 	// Results, with Bodies, asks for what compliance needs of an object in place of its body.
 	Results bool
 	// AgentParts admits what the hub installs for agents. Selectors never see that: installing

@@ -56,8 +56,9 @@ type DeployedChart struct {
 	RepoURL     string `json:"repoURL"`
 	ReleaseName string `json:"releaseName"`
 	Namespace   string `json:"namespace,omitempty"`
-	// ChartVersion is as the profile gave it when the release last deployed.
+	// ChartVersion and AppVersion are those of the installed chart.
 	ChartVersion string `json:"chartVersion"`
+	AppVersion   string `json:"appVersion,omitempty"`
 	// LastAppliedTime is that of the feature.
 	LastAppliedTime *metav1.Time `json:"lastAppliedTime,omitempty"`
 }

@@ -177,6 +177,15 @@ type HelmReleaseSummary struct {
 	ChartVersion     string        `json:"chartVersion,omitempty"`
 	RepoURL          string        `json:"repoURL,omitempty"`
 	RepositoryName   string        `json:"repositoryName,omitempty"`
+	// ValuesHash stands for what was last deployed without an error, and changes with the values, the chart and the patches.
+	ValuesHash []byte `json:"valuesHash,omitempty"`
+	// PatchesHash is set with it if the profile has patches.
+	PatchesHash []byte `json:"patchesHash,omitempty"`
+	// LatestVersion is the repository's newest, and LatestPatchVersion its newest of the same minor version. Each is set only if it is newer.
+	LatestVersion      string `json:"latestVersion,omitempty"`
+	LatestPatchVersion string `json:"latestPatchVersion,omitempty"`
+	// LastCheckedTime is when the repository last answered that question.
+	LastCheckedTime *metav1.Time `json:"lastCheckedTime,omitempty"`
 }
 
 // DeployedGVKs lists a feature's kinds, each as Kind.version.group.

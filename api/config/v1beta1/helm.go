@@ -37,9 +37,9 @@ type HelmChart struct {
 	HelmChartAction           HelmChartAction            `json:"helmChartAction,omitempty"`
 	Options                   *HelmOptions               `json:"options,omitempty"`
 	RegistryCredentialsConfig *RegistryCredentialsConfig `json:"registryCredentialsConfig,omitempty"`
-	// SignatureVerification is reported as unsupported.
+	// SignatureVerification asks for a cosign signature, on a chart in an OCI registry.
 	SignatureVerification *SignatureVerification `json:"signatureVerification,omitempty"`
-	// ProvenanceVerification is reported as unsupported.
+	// ProvenanceVerification asks for Helm's signed provenance file.
 	ProvenanceVerification *ProvenanceVerification `json:"provenanceVerification,omitempty"`
 }
 
@@ -58,12 +58,13 @@ type RegistryCredentialsConfig struct {
 // SignatureVerification describes a cosign check.
 type SignatureVerification struct {
 	// +kubebuilder:validation:Enum=PublicKey;Keyless
-	Provider          string                  `json:"provider"`
+	Provider string `json:"provider"`
+	// SecretRef has the key cosign.pub, for PublicKey.
 	SecretRef         *corev1.SecretReference `json:"secretRef,omitempty"`
 	MatchOIDCIdentity []OIDCIdentity          `json:"matchOIDCIdentity,omitempty"`
 }
 
-// OIDCIdentity is an accepted keyless signer.
+// OIDCIdentity is an accepted keyless signer. Both fields are regular expressions, which are not anchored.
 type OIDCIdentity struct {
 	Issuer  string `json:"issuer"`
 	Subject string `json:"subject"`
@@ -71,6 +72,7 @@ type OIDCIdentity struct {
 
 // ProvenanceVerification describes a check of a chart's provenance file.
 type ProvenanceVerification struct {
+	// KeyringSecretRef has the key keyring.gpg.
 	KeyringSecretRef corev1.SecretReference `json:"keyringSecretRef"`
 }
 

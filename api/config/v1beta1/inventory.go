@@ -103,6 +103,9 @@ type ReleaseEntry struct {
 	Pending bool `json:"pending,omitempty"`
 	// Revision is the revision that those inputs made.
 	Revision int `json:"revision,omitempty"`
+	// ChartVersion and AppVersion are those of that revision. Format 1 has neither.
+	ChartVersion string `json:"chartVersion,omitempty"`
+	AppVersion   string `json:"appVersion,omitempty"`
 	// FromSveltos is set for a release that Sveltos managed. It stands for the owner's mark until the first action.
 	FromSveltos bool `json:"fromSveltos,omitempty"`
 	// Sensitive is set for a release that may hold values from a Secret.

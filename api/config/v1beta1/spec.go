@@ -109,7 +109,7 @@ type Spec struct {
 	// MaxConsecutiveFailures gives a feature up after that many failed tries in a row, until it changes.
 	// +kubebuilder:validation:Minimum=0
 	MaxConsecutiveFailures *int64 `json:"maxConsecutiveFailures,omitempty"`
-	// Reloader is reported as unsupported.
+	// Reloader restarts a deployed workload when a ConfigMap or Secret that it uses changes in the cluster.
 	Reloader bool `json:"reloader,omitempty"`
 	// DependsOn names profiles of the same kind that must be in place first. They are deployed to this profile's clusters too.
 	DependsOn []string `json:"dependsOn,omitempty"`

@@ -35,6 +35,8 @@ const (
 	EnforceWhenCleanAnnotation = "edict.dev/enforce-when-clean"
 	// ExpiresAnnotation on a manifest is the date or RFC 3339 time at which it is withdrawn.
 	ExpiresAnnotation = "edict.dev/expires"
+	// ReloadedAnnotation is on a workload of a profile with reloader, and has digests of what it was last started with.
+	ReloadedAnnotation = "edict.dev/reloaded"
 	// ActionsBeforeAnnotation is on a policy that a break-glass has switched to Audit, and holds its earlier actions.
 	ActionsBeforeAnnotation = "edict.dev/actions-before"
 	// PruneBudgetAnnotation on a profile is how many objects one change may delete from a cluster without approval, or "off".

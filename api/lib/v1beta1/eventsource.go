@@ -46,11 +46,11 @@ type EventSourceSpec struct {
 	AggregatedSelection string `json:"aggregatedSelection,omitempty"`
 	// CollectResources puts whole objects in the report, encrypted if it selects Secrets.
 	CollectResources bool `json:"collectResources,omitempty"`
-	// MessagingMatchCriteria is reported as unsupported.
+	// MessagingMatchCriteria select CloudEvents, if any one of them matches. The hub needs --enable-nats-watcher.
 	MessagingMatchCriteria []MessagingMatchCriteria `json:"messagingMatchCriteria,omitempty"`
 }
 
-// MessagingMatchCriteria selects CloudEvents on NATS.
+// MessagingMatchCriteria selects CloudEvents on NATS. Each field is a regular expression, and all have to match.
 type MessagingMatchCriteria struct {
 	Subject           string `json:"subject,omitempty"`
 	CloudEventSource  string `json:"cloudEventSource,omitempty"`
@@ -88,8 +88,10 @@ type EventReportSpec struct {
 	EventSourceName   string                   `json:"eventSourceName"`
 	MatchingResources []corev1.ObjectReference `json:"matchingResources,omitempty"`
 	// Resources holds the objects in the order of MatchingResources, each as JSON followed by three dashes.
-	Resources  []byte     `json:"resources,omitempty"`
-	Evaluation Evaluation `json:"evaluation,omitempty"`
+	Resources []byte `json:"resources,omitempty"`
+	// CloudEvents has the last event of each source and subject, as JSON, oldest first.
+	CloudEvents [][]byte   `json:"cloudEvents,omitempty"`
+	Evaluation  Evaluation `json:"evaluation,omitempty"`
 }
 
 // EventReportStatus is what became of the report.

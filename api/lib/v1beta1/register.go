@@ -15,6 +15,8 @@ func AddToScheme(s *runtime.Scheme) error {
 		&SveltosCluster{}, &SveltosClusterList{},
 		&ClusterSet{}, &ClusterSetList{},
 		&Set{}, &SetList{},
+		&RoleRequest{}, &RoleRequestList{},
+		&DebuggingConfiguration{}, &DebuggingConfigurationList{},
 		&Classifier{}, &ClassifierList{},
 		&ClassifierReport{}, &ClassifierReportList{},
 		&ManagementClusterClassifier{}, &ManagementClusterClassifierList{},

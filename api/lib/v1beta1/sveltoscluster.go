@@ -77,7 +77,7 @@ type SveltosClusterSpec struct {
 	// PullMode is reported as unsupported.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pullMode cannot be changed"
 	PullMode bool `json:"pullMode,omitempty"`
-	// WorkloadIdentity is reported as unsupported.
+	// WorkloadIdentity has the hub log in with its own cloud identity, in place of a kubeconfig.
 	WorkloadIdentity *WorkloadIdentity `json:"workloadIdentity,omitempty"`
 }
 

@@ -65,7 +65,7 @@ type EventTriggerSpec struct {
 	ConfigMapGenerator []Generator `json:"configMapGenerator,omitempty"`
 	// SecretGenerator renders Secrets into the hub's namespace.
 	SecretGenerator []Generator `json:"secretGenerator,omitempty"`
-	// CloudEventAction other than Create is reported as unsupported.
+	// CloudEventAction is a template that gives Create or Delete for each CloudEvent, with oneForEvent.
 	// +kubebuilder:default=Create
 	CloudEventAction string `json:"cloudEventAction,omitempty"`
 

@@ -27,5 +27,7 @@ const (
 	ResourceNameLabel      = labelPrefix + "resourcename"
 	RefNamespaceLabel      = labelPrefix + "refnamespace"
 	RefNameLabel           = labelPrefix + "refname"
+	CloudEventSourceLabel  = labelPrefix + "cesource"
+	CloudEventSubjectLabel = labelPrefix + "cesubject"
 	FromGeneratorLabel     = labelPrefix + "fromgenerator"
 )

@@ -27,9 +27,8 @@ spec:
       # Longer than the 30 seconds that the hub gives its own work to end.
       terminationGracePeriodSeconds: 45
       securityContext:
+        # The image has a user, and OpenShift chooses its own.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -52,6 +51,12 @@ spec:
             - {{ print "--agent-image=" (.Values.agent.image | default (include "edict.image" .)) | quote }}
             {{- with .Values.agent.hubURL }}
             - {{ print "--agent-hub-url=" . | quote }}
+            {{- end }}
+            {{- if (.Values.selfRegistration).enabled }}
+            - --self-secret={{ include "edict.name" . }}-self
+            {{- range $key, $value := .Values.selfRegistration.labels }}
+            - {{ print "--self-label=" $key "=" $value | quote }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -20,17 +20,17 @@ rules:
     resources: [clusterprofiles, clusterpromotions, profiles]
     verbs: [get, list, watch, patch] # patch is for finalizers, and to reset an approval
   - apiGroups: [lib.projectsveltos.io]
-    resources: [eventtriggers]
+    resources: [eventtriggers, rolerequests]
     verbs: [get, list, watch, patch]
   - apiGroups: [lib.projectsveltos.io]
-    resources: [classifiers, clusterhealthchecks, clustersets, eventsources, healthchecks, managementclusterclassifiers, sets]
+    resources: [classifiers, clusterhealthchecks, clustersets, debuggingconfigurations, eventsources, healthchecks, managementclusterclassifiers, sets]
     verbs: [get, list, watch]
   - apiGroups: [edict.dev]
     resources: [alertroutes]
     verbs: [get, list, watch]
   - apiGroups: [lib.projectsveltos.io]
     resources: [sveltosclusters]
-    verbs: [get, list, watch, patch, create, delete] # create and delete are for Cluster API
+    verbs: [get, list, watch, patch, create, delete] # create and delete are for Cluster API and mgmt/mgmt
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles/status, clusterpromotions/status, clusterreports/status, clustersummaries/status, profiles/status]
     verbs: [patch]
@@ -43,6 +43,7 @@ rules:
       - eventtriggers/status
       - healthchecks/status
       - managementclusterclassifiers/status
+      - rolerequests/status
     verbs: [patch]
   - apiGroups: [lib.projectsveltos.io]
     resources: [clustersets/status, sets/status, sveltosclusters/status]
@@ -144,6 +145,13 @@ rules:
   - apiGroups: [edict.dev]
     resources: [agentreports/status]
     verbs: [patch] # the hub can grant only what it holds
+  {{- end }}
+  {{- if (.Values.tenants).enabled }}
+
+  # A tenant's reads and Local objects use the tenant's own rights.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
   {{- end }}
   {{- if .Values.rbac.tokenRenewal }}
 

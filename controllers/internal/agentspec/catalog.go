@@ -38,6 +38,8 @@ type Demand struct {
 type Catalog struct {
 	reader  client.Reader
 	demands []Demand
+	// NATS allows messagingMatchCriteria. Set it before the first use.
+	NATS bool
 
 	mu       sync.Mutex
 	compiled map[specName]agent.Spec

@@ -25,10 +25,13 @@ func Empty(kind agent.Kind) client.Object {
 // Spec gives the compiled spec of an object of one of the agent's kinds, and what is wrong with it.
 func (c *Catalog) Spec(o client.Object) (agent.Spec, *problem.Problem) {
 	spec := validate.AgentSpec(o)
+	if spec.EventSource != nil && len(spec.EventSource.MessagingMatchCriteria) > 0 && !c.NATS {
+		spec.Refusal = "spec.messagingMatchCriteria has the agent connect to an address that the cluster names; start the hub with --enable-nats-watcher to allow that"
+	}
 	name := specName{spec.Kind, spec.Name}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known := c.compiled[name]; known.Ref == spec.Ref && known.Refusal == spec.Refusal {
+	if known := c.compiled[name]; known.Ref == spec.Ref && known.Refusal == spec.Refusal && known.User == spec.User {
 		spec = known
 	}
 	spec, invalid := validate.Compile(spec)

@@ -95,7 +95,8 @@ func deploymentPart(namespace, image string, account types.UID) part {
 				ServiceAccountName: agentName,
 				NodeSelector:       map[string]string{corev1.LabelOSStable: "linux"},
 				SecurityContext: &corev1.PodSecurityContext{
-					RunAsNonRoot: new(true), RunAsUser: new(int64(65532)),
+					// The image has a user, and OpenShift chooses its own.
+					RunAsNonRoot:   new(true),
 					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 				},
 				Containers: []corev1.Container{{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,6 +38,9 @@ func (s *site) rights(ctx context.Context, t Target) (rules rulesByNamespace, ab
 	rules.allow(kube.Secrets.At(s.namespace, agent.OrdersSecret), "list", "watch")
 	if s.status.Agent.ReportMode == libv1.CollectReports {
 		rules.allow(kube.Secrets.At(s.namespace, agent.ReportSecret), "patch")
+	}
+	if slices.ContainsFunc(t.Specs, func(spec agent.Spec) bool { return spec.User != "" }) {
+		rules.allow(resourceOf(authorizationv1.SchemeGroupVersion, "SubjectAccessReview", false).At("", ""), "create")
 	}
 	crdsChanged := s.crdsChanged
 	s.served = map[schema.GroupVersionKind]bool{}

@@ -1,6 +1,7 @@
 package clusterconfiguration
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -114,6 +115,7 @@ func charts(status *configv1.ClusterSummaryStatus, state configv1.FeatureSummary
 				chart.RepoURL, chart.ChartVersion, chart.LastAppliedTime = wanted.RepoURL, wanted.ChartVersion, state.LastAppliedTime
 			}
 		}
+		chart.ChartVersion, chart.AppVersion = cmp.Or(entry.ChartVersion, chart.ChartVersion), entry.AppVersion
 		all = append(all, chart)
 	}
 	return all

@@ -3,8 +3,10 @@
 package clusterconfiguration
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,7 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if cluster.UID != "" && cluster.Type() == kind {
 			status = build(cluster, summaries.Items, stored.Status)
 		}
-		if err := r.write(ctx, cluster, stored, status); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		if err := r.write(ctx, cluster, summaries.Items, stored, status); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			return reconcile.Result{RequeueAfter: gather}, nil
 		} else if client.IgnoreNotFound(err) != nil {
 			return reconcile.Result{}, err
@@ -96,7 +98,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-func (r *reconciler) write(ctx context.Context, cluster *libv1.SveltosCluster, stored *configv1.ClusterConfiguration, status configv1.ClusterConfigurationStatus) error {
+func (r *reconciler) write(ctx context.Context, cluster *libv1.SveltosCluster, summaries []configv1.ClusterSummary, stored *configv1.ClusterConfiguration, status configv1.ClusterConfigurationStatus) error {
 	next, exists := &configv1.ClusterConfiguration{ObjectMeta: *stored.ObjectMeta.DeepCopy(), Status: status}, stored.UID != ""
 	if len(status.ClusterProfileResources)+len(status.ProfileResources) == 0 {
 		if !exists {
@@ -107,6 +109,14 @@ func (r *reconciler) write(ctx context.Context, cluster *libv1.SveltosCluster, s
 	metav1.SetMetaDataLabel(&next.ObjectMeta, configv1.ClusterNameLabel, selection.Shorten(cluster.Name, validation.LabelValueMaxLength))
 	metav1.SetMetaDataLabel(&next.ObjectMeta, configv1.ClusterTypeLabel, string(cluster.Type()))
 	next.OwnerReferences = []metav1.OwnerReference{{APIVersion: libv1.GroupVersion.String(), Kind: libv1.SveltosClusterKind, Name: cluster.Name, UID: cluster.UID}}
+	// Other programs find it by a profile's UID.
+	for i := range summaries {
+		if profile := metav1.GetControllerOfNoCopy(&summaries[i]); profile != nil {
+			next.OwnerReferences = append(next.OwnerReferences, metav1.OwnerReference{APIVersion: profile.APIVersion, Kind: profile.Kind, Name: profile.Name, UID: profile.UID})
+		}
+	}
+	slices.SortFunc(next.OwnerReferences[1:], func(a, b metav1.OwnerReference) int { return cmp.Compare(a.UID, b.UID) })
+	next.OwnerReferences = slices.Compact(next.OwnerReferences)
 	// The client decodes its reply into the object, and the status shares parts with the cache.
 	switch {
 	case !exists:

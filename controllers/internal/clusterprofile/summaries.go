@@ -19,6 +19,7 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // change gives the write that brings a member's ClusterSummary in line, or nil.
@@ -83,6 +84,7 @@ func fill(summary *configv1.ClusterSummary, profile *configv1.ClusterProfile, m 
 	for key, value := range selection.Labels(selection.ID(profile), m.name.Name, m.clusterType()) {
 		metav1.SetMetaDataLabel(&summary.ObjectMeta, key, value)
 	}
+	tenant.Of(profile.Labels).Label(summary.Labels)
 	mirrorAnnotations(summary, profile)
 	summary.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(profile, configv1.GroupVersion.WithKind(object.ProfileKind(selection.ID(profile))))}
 	if summary.DeletionTimestamp == nil {

@@ -15,8 +15,10 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/deploy"
+	"github.com/edict/edict/internal/deploy/cluster"
 	"github.com/edict/edict/internal/deploy/execute"
 	"github.com/edict/edict/internal/deploy/plan"
+	"github.com/edict/edict/internal/deploy/reload"
 	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/fleet/rollout"
 	"github.com/edict/edict/internal/fleet/selection"
@@ -64,11 +66,13 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 	}
 	r.announce(ctx, s, result)
 	r.counters.countPass(request, result)
+	log.FromContext(ctx).V(1).Info("a pass has ended", "took", time.Since(request.RenderedAt), "wrote", len(result.Applied) > 0, "drifts", len(result.Drifts), "problems", result.Problems.All().Message())
 	if err != nil {
 		return 0, err
 	}
 	result.RetryBy(r.recordDrifts(ctx, s, m, result.Standing))
 
+	unreloaded, reloadAt := m.reload(ctx, s, result.Client, len(result.Applied) > 0)
 	proof := r.verify(ctx, status, m, checks, request, result, confirmed)
 	lost := r.checkLosses(ctx, s, m, result.Client, request.Wanted.Objects, request.VerifyObjects || request.VerifyReleases || len(result.Applied) > 0)
 	m.notePolicies(proof, result.Standing)
@@ -83,7 +87,8 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 	// One that is done would give up its turn in a rollout.
 	status.OneTimeDone = s.spec().SyncMode == configv1.SyncModeOneTime && s.wanted && s.pin() == nil && settled && (turn == nil || proof.Doubt == nil)
 	status.HandsOver = s.retained() && r.engine.HandsOver(ctx, result.Client, result.Inventory, neighbours{reconciler: r, of: s, memory: m})
-	status.showResult(request, result, proof, problems, append(policy.Warnings.Messages(), m.warnings()...))
+	status.showResult(request, result, proof, problems, slices.Concat(policy.Warnings.Messages(), m.warnings(), unreloaded))
+	versionsAt := r.checkVersions(m, s.owner.Summary, request.Wanted)
 	status.showDrift(result.Blind, policy)
 	status.showReady(problems.All(), unmet, proof.Doubt, lost)
 	if status.showWaiting(waiting); waiting != "" && len(result.Problems) == 0 && status.noteInPlace() {
@@ -109,7 +114,7 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 		// The next pass drops the watches on its sources.
 		r.waker.Wake(s.owner.Summary)
 	}
-	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due, m.lookAgain, cleanAt), nil
+	return m.nextPass(request.Wanted, problems, result.RetryAt, proof.RetryAt, m.losses.due, m.lookAgain, cleanAt, reloadAt, versionsAt), nil
 }
 
 // request renders the profile for its cluster.
@@ -208,6 +213,10 @@ func (r *reconciler) restAfterOneTime(ctx context.Context, s *situation, m *memo
 	status.HandsOver = s.retained() && r.engine.HandsOver(ctx, c, *status.Inventory, neighbours{reconciler: r, of: s, memory: m})
 	status.begin()
 	status.showUnconfirmed(proof)
+	unreloaded, reloadAt := m.reload(ctx, s, c, false)
+	if proof.RetryAt = problem.Earlier(proof.RetryAt, reloadAt); s.spec().Reloader {
+		status.showWarnings(unreloaded, inventoryWarnings(status.Inventory))
+	}
 	m.notePolicies(proof, nil)
 	for _, f := range status.usedFeatures() {
 		status.setFeature(f.FeatureID, proof.Problems[f.FeatureID], false)
@@ -215,6 +224,15 @@ func (r *reconciler) restAfterOneTime(ctx context.Context, s *situation, m *memo
 	status.showReady(proof.Problems.All(), proof.Doubt, lost)
 	turn.stand(rollout.Away, status.Rollout)
 	return until(problem.Earlier(proof.RetryAt, m.losses.due)), r.store(ctx, s, m)
+}
+
+// reload restarts the workloads whose ConfigMaps or Secrets have changed, if the profile asks for that. It gives warnings, and when to try those again.
+func (m *memory) reload(ctx context.Context, s *situation, c *cluster.Client, wrote bool) ([]string, time.Time) {
+	if !s.spec().Reloader || !s.wanted {
+		m.reloads = reload.Memory{}
+		return nil, time.Time{}
+	}
+	return m.reloads.Run(ctx, c, m.status.Inventory, wrote, m.engine.Busy())
 }
 
 // noticesPerEvent is about what fits the note of one.

@@ -5,14 +5,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/download/artifact"
+	"github.com/edict/edict/internal/fleet/capi"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/render"
 	"github.com/edict/edict/internal/revision"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // render gives what the summary's cluster is to have.
@@ -33,11 +37,19 @@ func (r *reconciler) input(profile *configv1.ClusterProfile, spec *configv1.Spec
 	get func(context.Context, *kube.Subscription, schema.GroupVersionKind, types.NamespacedName) (map[string]any, error),
 	subscription *kube.Subscription, follower *artifact.Follower,
 ) render.Input {
-	read := func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
+	asHub := func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
 		return get(ctx, subscription, kind, name)
 	}
+	read := func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
+		// These two are read for every profile, and are not its choice.
+		if kind.GroupKind() == object.ConfigMapKind && name == r.LuaMethods || kind.GroupKind() == capi.ClusterKind.GroupKind() && name == client.ObjectKeyFromObject(target) {
+			return asHub(ctx, kind, name)
+		}
+		return r.Sources.As(tenant.Of(profile.Labels), asHub)(ctx, kind, name)
+	}
 	return render.Input{
-		Spec: spec, Cluster: target, Annotations: profile.Annotations, Read: selection.Confine(profile, read, func(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+		Tenant: tenant.Of(profile.Labels),
+		Spec:   spec, Cluster: target, Annotations: profile.Annotations, Read: selection.Confine(profile, read, func(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 			resource, err := r.Hub.Resolve(ctx, kind)
 			return resource.Namespaced, err
 		}),

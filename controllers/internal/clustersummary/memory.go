@@ -15,12 +15,14 @@ import (
 	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/deploy/claims"
 	"github.com/edict/edict/internal/deploy/plan"
+	"github.com/edict/edict/internal/deploy/reload"
 	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
 	"github.com/edict/edict/internal/revision"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // memory is what the reconciles of one ClusterSummary share.
@@ -42,10 +44,12 @@ type memory struct {
 	released, abandoned bool
 	doubted             []doubt
 
-	engine *deploy.State
-	memo   render.Memo
-	probes verify.Memory
-	losses losses
+	engine   *deploy.State
+	memo     render.Memo
+	probes   verify.Memory
+	losses   losses
+	versions versionCheck
+	reloads  reload.Memory
 	// inputs are those of the last render, and fromGit says that no Intervention has set it aside.
 	inputs  history.Inputs
 	fromGit bool
@@ -165,7 +169,7 @@ func (r *reconciler) restoreLedger(ctx context.Context) error {
 func ownerOf(summary *configv1.ClusterSummary) claims.Owner {
 	return claims.Owner{
 		Summary: client.ObjectKeyFromObject(summary), Profile: selection.ProfileOf(summary),
-		Cluster: summary.Spec.ClusterName, ClusterType: summary.Spec.ClusterType, Tier: summary.Spec.ClusterProfileSpec.Tier,
+		Cluster: summary.Spec.ClusterName, ClusterType: summary.Spec.ClusterType, Tier: summary.Spec.ClusterProfileSpec.Tier, Tenant: tenant.Of(summary.Labels),
 	}
 }
 

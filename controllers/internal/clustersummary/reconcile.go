@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -44,6 +45,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	delay, err := r.serve(ctx, summary)
+	log.FromContext(ctx).V(2).Info("reconciled", "next", delay)
 	switch {
 	case ctx.Err() != nil, apierrors.IsNotFound(err):
 		return reconcile.Result{}, nil

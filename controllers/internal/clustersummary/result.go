@@ -3,7 +3,6 @@ package clustersummary
 import (
 	"bytes"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/readiness"
-	"github.com/edict/edict/internal/revision"
 )
 
 const (
@@ -55,7 +53,8 @@ func (e editor) showResult(request deploy.Request, result deploy.Result, proof v
 	} else if !slices.Equal(e.Revisions, wanted.Sources) {
 		e.PendingRevisions = wanted.Sources
 	}
-	e.HelmReleaseSummaries, e.DeployedGVKs, e.Probes = releaseSummaries(wanted, result), deployedKinds(e.Inventory), proof.Probes
+	e.DeployedGVKs, e.Probes = deployedKinds(e.Inventory), proof.Probes
+	e.showReleases(wanted, result, problems[configv1.FeatureHelm])
 	e.showWarnings(warnings, result.Warnings, proof.Warnings, wanted.Warnings.Messages(), deploy.Unmatched(wanted, e.Inventory, nil).Messages(), inventoryWarnings(e.Inventory))
 	e.showUnconfirmed(proof)
 }
@@ -164,30 +163,6 @@ func (e editor) showUnconfirmed(proof verify.Proof) {
 // confirmed tells whether the status has every policy in force. Format 1 was Ready without that.
 func (e editor) confirmed() bool {
 	return meta.IsStatusConditionTrue(e.Conditions, edictv1.ConditionReady) && meta.FindStatusCondition(e.Conditions, edictv1.ConditionConfirmed) == nil
-}
-
-func releaseSummaries(wanted *revision.Revision, result deploy.Result) []configv1.HelmReleaseSummary {
-	var summaries []configv1.HelmReleaseSummary
-	for _, release := range wanted.Releases {
-		if release.Name == "" {
-			continue
-		}
-		s := configv1.HelmReleaseSummary{
-			ReleaseName: release.Name, ReleaseNamespace: release.Namespace, Status: configv1.ReleaseManaging,
-			ChartName: release.Chart.ChartName, ChartVersion: release.Chart.Version, RepositoryName: release.RepositoryName,
-		}
-		if address, err := url.Parse(release.Chart.RepositoryURL); err == nil {
-			address.User, address.RawQuery = nil, ""
-			s.RepoURL = wanted.Redactor.Text(address.String())
-		}
-		if p := result.ReleaseProblems[release.Key()]; p != nil && p.Kind == problem.Conflict {
-			s.Status, s.ConflictMessage = configv1.ReleaseConflict, p.Message
-		} else if p != nil && !p.Kind.Waits() && p.Kind != problem.Held {
-			s.FailureMessage = problem.Line(p.Message, 1500)
-		}
-		summaries = append(summaries, s)
-	}
-	return summaries
 }
 
 func deployedKinds(inventory *configv1.Inventory) (deployed []configv1.DeployedGVKs) {

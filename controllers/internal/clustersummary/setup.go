@@ -57,6 +57,8 @@ type Options struct {
 	ResyncPeriod time.Duration
 	// EnforcementInterval is the pace of the probes, and how long an engine may take to enforce a change.
 	EnforcementInterval time.Duration
+	// VersionCheckInterval is the time between looks for newer charts, or zero for none.
+	VersionCheckInterval time.Duration
 	// LuaMethods is optional.
 	LuaMethods types.NamespacedName
 	// Renderer is filled in, for the promotions.

@@ -18,6 +18,7 @@ import (
 	"github.com/edict/edict/internal/fleet/window"
 	"github.com/edict/edict/internal/intervention"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // situation is a ClusterSummary with its profile and cluster, either of which may be nil.
@@ -49,6 +50,7 @@ func (r *reconciler) situationOf(ctx context.Context, reader client.Reader, summ
 	if s.profile, err = selection.GetProfile(ctx, reader, selection.ProfileOf(summary)); s.profile == nil {
 		return s, err
 	}
+	s.owner.Tenant = tenant.Of(s.profile.Labels)
 	s.targets, s.unusable = selection.Resolve(ctx, r.client, s.profile)
 	// The edits of a paused profile count for nothing, unless its withdrawal had begun.
 	if s.unusable == nil && s.cluster != nil && (!s.profilePaused() || s.deleting()) {

@@ -23,6 +23,7 @@ import (
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/internal/validate"
 	"github.com/edict/edict/templates"
 )
@@ -97,14 +98,16 @@ func (b *build) run() (err error) {
 func (b *build) product(kind string, name types.NamespacedName, parent metav1.Object) *product {
 	cluster := b.clusterType.Reference(b.ClusterNamespace, b.ClusterName)
 	p := &product{
-		identity: b.identity, kind: kind, name: name, labels: inherited(parent.GetLabels()), annotations: inherited(parent.GetAnnotations()),
+		identity: b.identity, kind: kind, name: name, labels: tenant.Of(b.trigger.Labels).Label(inherited(parent.GetLabels())), annotations: inherited(parent.GetAnnotations()),
 		marks: map[string]string{
 			triggerv1.TriggerLabel: b.Trigger, triggerv1.EventSourceLabel: b.source, triggerv1.EventReportLabel: report.Name(b.source, cluster).Name,
 			triggerv1.ClusterNamespaceLabel: b.ClusterNamespace, triggerv1.ClusterNameLabel: b.ClusterName,
 			triggerv1.ClusterTypeLabel: string(libv1.TypeOf(cluster)),
 		},
 	}
-	if b.data.Single {
+	if b.isCloudEvent() {
+		p.marks[triggerv1.CloudEventSourceLabel], p.marks[triggerv1.CloudEventSubjectLabel] = cloudNames(b.data.CloudEvents[0])
+	} else if b.data.Single {
 		p.marks[triggerv1.ResourceNamespaceLabel], p.marks[triggerv1.ResourceNameLabel] = b.data.Matching[0].Namespace, b.data.Matching[0].Name
 	}
 	return p

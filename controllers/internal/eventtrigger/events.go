@@ -19,6 +19,7 @@ import (
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/internal/validate"
 	"github.com/edict/edict/templates"
 )
@@ -62,23 +63,27 @@ func pause(trigger *triggerv1.EventTrigger) string {
 }
 
 // observe gives a selected cluster's events. With an error they are unknown.
-func (r *reconciler) observe(ctx context.Context, subscription *kube.Subscription, p pair, trigger *triggerv1.EventTrigger, cluster *libv1.SveltosCluster) ([]event, error) {
-	name, err := agentspec.EventSourceName(r.templates.Within(ctx), trigger, cluster)
+func (p *pass) observe(ctx context.Context, subscription *kube.Subscription, cluster *libv1.SveltosCluster) ([]event, error) {
+	trigger := p.trigger
+	name, err := agentspec.EventSourceName(p.templates.Within(ctx), trigger, cluster)
 	if err != nil {
 		return nil, problem.New(problem.Invalid, "spec.eventSourceName: %v", err)
 	}
 	source := &libv1.EventSource{}
-	err = r.client.Get(ctx, client.ObjectKey{Name: name}, source, client.UnsafeDisableDeepCopy)
+	err = p.client.Get(ctx, client.ObjectKey{Name: name}, source, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) || source.DeletionTimestamp != nil {
 		return nil, problem.New(problem.Invalid, "EventSource %q does not exist; create it, or correct spec.eventSourceName", name)
 	} else if err != nil {
 		return nil, err
 	}
-	if _, unusable := r.Catalog.Spec(source); unusable != nil {
+	if own := tenant.Of(trigger.Labels); !own.Covers(tenant.Of(source.Labels)) {
+		return nil, problem.New(problem.Invalid, "EventSource %s is not the tenant's, and may see more than that; give it the labels of %s", name, own)
+	}
+	if _, unusable := p.Catalog.Spec(source); unusable != nil {
 		return nil, problem.New(unusable.Kind, "EventSource %s: %s", name, unusable.Message)
 	}
 	stored := &libv1.EventReport{}
-	if err := r.client.Get(ctx, report.Name(name, cluster.Reference()), stored, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+	if err := p.client.Get(ctx, report.Name(name, cluster.Reference()), stored, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	switch evaluation := stored.Spec.Evaluation; {
@@ -92,24 +97,28 @@ func (r *reconciler) observe(ctx context.Context, subscription *kube.Subscriptio
 	if doubt := servedkinds.Doubt(source, source.Status.Kinds, stored.Spec.Evaluation.UnservedKinds); doubt != nil {
 		return nil, problem.New(doubt.Kind, "EventSource %s: %s", name, doubt.Message)
 	}
-	if stored, err = report.Unseal(ctx, r.Keys, stored); err != nil {
+	if stored, err = report.Unseal(ctx, p.Keys, stored); err != nil {
 		return nil, fmt.Errorf("%w the Secrets in its report: %w", errUnread, err)
 	}
-	all := event{identity: identity{pair: p}, source: name, clusterType: cluster.Type()}
-	if all.data, err = eventData(stored, cluster, source.Spec.CollectResources); err != nil || len(all.data.Matching) == 0 {
+	all := event{identity: identity{pair: p.pair}, source: name, clusterType: cluster.Type()}
+	all.data, err = eventData(stored, cluster, source.Spec.CollectResources)
+	if p.messaging = len(source.Spec.MessagingMatchCriteria) > 0; p.messaging {
+		all.data.CloudEvents = cloudEventsOf(stored)
+	}
+	if err != nil || len(all.data.Matching)+len(all.data.CloudEvents) == 0 {
 		return nil, err
 	}
 	if cluster.Type() == libv1.ClusterTypeCapi {
-		body, err := r.Sources.Get(ctx, subscription, capi.RecordOf(cluster).Served(capi.ClusterKind), p.cluster())
+		body, err := p.Sources.Get(ctx, subscription, capi.RecordOf(cluster).Served(capi.ClusterKind), p.cluster())
 		if err != nil {
 			return nil, fmt.Errorf("%w its Cluster: %w", errUnread, err)
 		} else if body == nil {
 			return nil, problem.New(problem.InProgress, "its Cluster has gone")
 		}
-		all.data.Cluster = capi.ForTemplates(body, cluster)
+		all.data.Cluster = capi.ForTemplates(object.WithMetadata(body, object.ManagedFields, nil), cluster)
 	}
 	if trigger.Spec.OneForEvent {
-		return all.split(), nil
+		return append(all.split(), p.splitCloudEvents(ctx, all)...), nil
 	}
 	return []event{all}, nil
 }
@@ -138,7 +147,7 @@ func (e event) split() (events []event) {
 		}
 		one := e
 		one.Object, one.data.Single, one.data.Matching = key.String(), true, e.data.Matching[i:i+1]
-		if e.data.Resources != nil {
+		if one.data.CloudEvents = e.data.CloudEvents[:0]; e.data.Resources != nil {
 			one.data.Resources = e.data.Resources[i : i+1]
 		}
 		if !seen[one.Object] {

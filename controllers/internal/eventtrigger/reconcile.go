@@ -23,6 +23,7 @@ import (
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/readiness"
+	"github.com/edict/edict/internal/tenant"
 )
 
 const (
@@ -40,6 +41,9 @@ type pass struct {
 	pair
 	trigger *triggerv1.EventTrigger
 	held    map[identity]holdings
+	// messaging is set if the EventSource selects CloudEvents, and ended has those whose last action was Delete.
+	messaging bool
+	ended     []identity
 
 	mu sync.Mutex
 	outcome
@@ -110,7 +114,7 @@ func (p *pass) run(ctx context.Context, subscription *kube.Subscription) (idle b
 	case registration.Spec.Paused:
 		p.note(identity{pair: p.pair}, edictv1.ReasonPaused, "it has spec.paused")
 	default:
-		events, err = p.observe(ctx, subscription, p.pair, p.trigger, registration)
+		events, err = p.observe(ctx, subscription, registration)
 		known = err == nil
 		p.fail(identity{pair: p.pair}, err, errors.Is(err, errUnread))
 	}
@@ -125,7 +129,13 @@ func (p *pass) guarded() bool {
 
 // limit makes no new profile while there are too many objects. Those that have one are still served.
 func (p *pass) limit(events []event) []event {
-	if len(events) <= MaxProfiles {
+	count := len(events)
+	for id := range p.held {
+		if p.lasts(id) && !slices.ContainsFunc(events, func(e event) bool { return e.identity == id }) {
+			count++
+		}
+	}
+	if count <= MaxProfiles {
 		return events
 	}
 	p.note(identity{pair: p.pair}, triggerv1.ReasonTooManyObjects,
@@ -139,12 +149,15 @@ func (p *pass) workshop(subscription *kube.Subscription) workshop {
 		mu    sync.Mutex
 		reads = map[string]func() (map[string]any, error){}
 	)
+	asTenant := p.Sources.As(tenant.Of(p.trigger.Labels), func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
+		return p.Sources.Get(ctx, subscription, kind, name)
+	})
 	read := func(ctx context.Context, kind string, name types.NamespacedName) (map[string]any, error) {
 		key := kind + "/" + name.String()
 		mu.Lock()
 		if reads[key] == nil {
 			reads[key] = sync.OnceValues(func() (map[string]any, error) {
-				return p.Sources.Get(ctx, subscription, schema.GroupVersionKind{Version: "v1", Kind: kind}, name)
+				return asTenant(ctx, schema.GroupVersionKind{Version: "v1", Kind: kind}, name)
 			})
 		}
 		once := reads[key]
@@ -176,6 +189,8 @@ func (p *pass) converge(ctx context.Context, w workshop, events []event, known b
 	for id := range p.held {
 		if !known {
 			p.hold(ctx, id)
+		} else if p.lasts(id) && !present[id] {
+			p.keep(ctx, id)
 		} else if withdraw && !present[id] {
 			group.Go(func() error { p.prune(ctx, id, bundle{}, true); return nil })
 		}

@@ -18,14 +18,11 @@ import (
 	"github.com/edict/edict/templates"
 )
 
-// cloudEventLabel is on what Sveltos made for a CloudEvent, which no report would ever want again.
-const cloudEventLabel = "eventtrigger.lib.projectsveltos.io/cesource"
-
 // sveltosMark reads the labels on what Sveltos generated as a mark.
 func sveltosMark(o client.Object) (mark, bool) {
 	labels := o.GetLabels()
 	p := pair{labels[triggerv1.TriggerLabel], labels[triggerv1.ClusterNamespaceLabel], labels[triggerv1.ClusterNameLabel]}
-	if _, cloudEvent := labels[cloudEventLabel]; cloudEvent || p.Trigger == "" || p.ClusterNamespace == "" || p.ClusterName == "" {
+	if p.Trigger == "" || p.ClusterNamespace == "" || p.ClusterName == "" {
 		return mark{}, false
 	}
 	return mark{identity: sveltosIdentity(p, labels), Name: o.GetName(), KeepsName: true}, true
@@ -33,7 +30,9 @@ func sveltosMark(o client.Object) (mark, bool) {
 
 // sveltosIdentity lacks the object's kind, which Sveltos does not record.
 func sveltosIdentity(p pair, labels map[string]string) identity {
-	if labels[triggerv1.ResourceNameLabel] == "" {
+	if source, isCloudEvent := labels[triggerv1.CloudEventSourceLabel]; isCloudEvent {
+		return identity{p, cloudObject(source, labels[triggerv1.CloudEventSubjectLabel])}
+	} else if labels[triggerv1.ResourceNameLabel] == "" {
 		return identity{pair: p}
 	}
 	return identity{pair: p, Object: "object " + labels[triggerv1.ResourceNamespaceLabel] + "/" + labels[triggerv1.ResourceNameLabel]}
@@ -46,7 +45,7 @@ func (p *product) alias() identity { return sveltosIdentity(p.pair, p.marks) }
 func (p *pass) inherit(events []event) {
 	for i := range events {
 		e := &events[i]
-		if e.data.Single {
+		if e.data.Single && !e.isCloudEvent() {
 			matching := e.data.Matching[0]
 			alias := sveltosIdentity(e.pair, map[string]string{triggerv1.ResourceNamespaceLabel: matching.Namespace, triggerv1.ResourceNameLabel: matching.Name})
 			if left, found := p.held[alias]; found {

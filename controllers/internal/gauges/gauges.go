@@ -27,7 +27,7 @@ type collector struct {
 	cache client.Reader
 	shard *shard.Shard
 
-	leader, beatAge, reachable, ready, watched, probes, firing, failing *prometheus.Desc
+	leader, beatAge, reachable, ready, watched, probes, firing, failing, outdated *prometheus.Desc
 }
 
 // Setup registers the gauges. Only the leader of the shard that holds an object has its series, so sums count it once.
@@ -46,11 +46,13 @@ func Setup(mgr manager.Manager, own *shard.Shard) error {
 		probes:    describe("probes", "A profile's probes on a cluster, by their last result.", namespace, name, "profile", "result"),
 		firing:    describe("alerts_firing", "An AlertRoute's alerts that have not ended.", "route"),
 		failing:   describe("alert_notification_failing", "1 while a notification cannot be delivered to.", "route", "notification"),
+		outdated: prometheus.NewDesc("projectsveltos_outdated_helm_chart", "1 while a release's repository has a newer version of its chart.",
+			[]string{namespace, name, "profile", "release_namespace", "release_name"}, nil),
 	})
 }
 
 func (c *collector) Describe(into chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.leader, c.beatAge, c.reachable, c.ready, c.watched, c.probes, c.firing, c.failing} {
+	for _, desc := range []*prometheus.Desc{c.leader, c.beatAge, c.reachable, c.ready, c.watched, c.probes, c.firing, c.failing, c.outdated} {
 		into <- desc
 	}
 }
@@ -119,6 +121,11 @@ func (c *collector) summaries(ctx context.Context, into sink) {
 		into.flag(c.ready, ready.Status == metav1.ConditionTrue, append(id[:], ready.Reason)...)
 		if watched := meta.FindStatusCondition(summary.Status.Conditions, edictv1.ConditionDriftWatched); watched != nil {
 			into.flag(c.watched, watched.Status == metav1.ConditionTrue, id[:]...)
+		}
+		for _, release := range summary.Status.HelmReleaseSummaries {
+			if release.LastCheckedTime != nil {
+				into.flag(c.outdated, release.LatestVersion != "", append(id[:], release.ReleaseNamespace, release.ReleaseName)...)
+			}
 		}
 		passed := 0
 		for _, probe := range summary.Status.Probes {

@@ -55,6 +55,9 @@ func build(cluster *libv1.SveltosCluster, spec agent.Spec, verdict agent.Verdict
 	case *libv1.EventReport:
 		r.Spec = libv1.EventReportSpec{ReportedCluster: about, EventSourceName: verdict.Name, MatchingResources: verdict.Matching, Evaluation: now}
 		r.Spec.Resources = joined(verdict)
+		for _, event := range verdict.CloudEvents {
+			r.Spec.CloudEvents = append(r.Spec.CloudEvents, event)
+		}
 	}
 	// The client decodes its reply into the report, and the verdict is shared.
 	next, _ = next.DeepCopyObject().(client.Object)

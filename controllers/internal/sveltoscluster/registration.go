@@ -27,6 +27,7 @@ import (
 	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
@@ -43,6 +44,7 @@ type reconciler struct {
 	client   client.Client
 	pool     *kube.Pool
 	sources  *source.Store
+	finder   access.Finder
 	agents   *agentstatus.Board
 	shard    *shard.Shard
 	waker    reconciling.Waker
@@ -61,8 +63,8 @@ type member struct {
 }
 
 // Setup adds the reconciler to the manager. Its checks and renewals run until ctx ends.
-func Setup(ctx context.Context, mgr manager.Manager, pool *kube.Pool, sources *source.Store, agents *agentstatus.Board, own *shard.Shard) error {
-	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), pool: pool, sources: sources, agents: agents, shard: own, members: map[types.NamespacedName]*member{}}
+func Setup(ctx context.Context, mgr manager.Manager, pool *kube.Pool, sources *source.Store, finder access.Finder, agents *agentstatus.Board, own *shard.Shard) error {
+	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), pool: pool, sources: sources, finder: finder, agents: agents, shard: own, members: map[types.NamespacedName]*member{}}
 	pool.OnChange(r.waker.Wake)
 	return builder.ControllerManagedBy(mgr).For(&libv1.SveltosCluster{}).WatchesRawSource(&r.waker).WatchesRawSource(&agents.Changed).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).Complete(r)
@@ -132,7 +134,7 @@ func (r *reconciler) reconcile(ctx context.Context, registration *libv1.SveltosC
 }
 
 // connect brings the pool in line with the registration. It gives the reason to show if the cluster is down.
-func (r *reconciler) connect(ctx context.Context, m *member, registration *libv1.SveltosCluster) (with credential, reason string, err error) {
+func (r *reconciler) connect(ctx context.Context, m *member, registration *libv1.SveltosCluster) (with access.Found, reason string, err error) {
 	name, spec := client.ObjectKeyFromObject(registration), registration.Spec
 	defer m.subscription.Sweep()
 	if !r.shard.Wants(registration) {
@@ -143,24 +145,19 @@ func (r *reconciler) connect(ctx context.Context, m *member, registration *libv1
 		r.pool.Refuse(name, registration.UID, problem.NotSupported(fields...).Message)
 		return with, edictv1.ReasonUnsupported, nil
 	}
-	secret := kube.KubeconfigSecret(registration)
-	body, err := r.sources.Get(ctx, m.subscription, object.SecretKind.WithVersion("v1"), secret)
-	if err != nil {
-		return with, "", fmt.Errorf("reading Secret %s: %w", secret, err)
+	finder := r.finder
+	finder.Secret = func(ctx context.Context, secret types.NamespacedName) (map[string]any, error) {
+		return r.sources.Get(ctx, m.subscription, object.SecretKind.WithVersion("v1"), secret)
 	}
-	values := source.Values(body)
-	key := kube.KubeconfigKey(registration, values)
-	var refusal string
-	if kubeconfig, found := values[key]; body == nil {
-		refusal = fmt.Sprintf("the kubeconfig Secret %s does not exist; create it, or set spec.kubeconfigName", secret)
-	} else if !found {
-		refusal = fmt.Sprintf("Secret %s has no key %q; add it, or set spec.kubeconfigKeyName", secret, key)
-	} else if err := r.pool.Connect(name, registration.UID, []byte(kubeconfig), spec.ConsecutiveFailureThreshold); err != nil {
-		refusal = fmt.Sprintf("Secret %s, key %s: %v", secret, key, err)
-	} else {
-		return credential{[]byte(kubeconfig), secret, object.Wrap(body).GetResourceVersion()}, edictv1.ReasonUnreachable, nil
+	found, err := finder.Find(ctx, registration)
+	if err != nil && problem.From(err).Kind != problem.Invalid {
+		return with, "", err
+	} else if err == nil {
+		if err = r.pool.Connect(name, registration.UID, found.Credentials, spec.ConsecutiveFailureThreshold); err == nil {
+			return found, edictv1.ReasonUnreachable, nil
+		}
 	}
-	r.pool.Refuse(name, registration.UID, refusal)
+	r.pool.Refuse(name, registration.UID, found.Explain(err).Error())
 	return with, edictv1.ReasonInvalidInput, nil
 }
 

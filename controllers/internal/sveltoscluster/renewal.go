@@ -15,6 +15,7 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/readiness"
@@ -28,13 +29,6 @@ const (
 	renewalTimeout            = time.Minute
 )
 
-// credential is the kubeconfig in use, and where it was read.
-type credential struct {
-	kubeconfig    []byte
-	secret        types.NamespacedName
-	secretVersion string
-}
-
 // renewal is how the renewal of one cluster's token stands.
 type renewal struct {
 	// running is not nil during a try, and gets its result.
@@ -46,11 +40,12 @@ type renewal struct {
 }
 
 // renew starts a try in a goroutine if one is due, and shows how the last went. It gives the time until the next, or zero.
-func (r *reconciler) renew(ctx context.Context, m *member, registration *libv1.SveltosCluster, conn *kube.Connection, with credential, status *libv1.SveltosClusterStatus) time.Duration {
+func (r *reconciler) renew(ctx context.Context, m *member, registration *libv1.SveltosCluster, conn *kube.Connection, with access.Found, status *libv1.SveltosClusterStatus) time.Duration {
 	option, state := registration.Spec.TokenRequestRenewalOption, &m.renewal
 	conditions := readiness.Conditions{List: &status.Conditions, Generation: registration.Generation}
 	state.collect(ctx)
-	if option == nil {
+	// The token of an account on the management cluster itself does not expire.
+	if option == nil || with.Kubeconfig != nil && with.Key == "" {
 		conditions.Remove(libv1.ConditionTokenRenewed)
 		return 0
 	} else if invalid := validate.Renewal(option); invalid != nil {
@@ -64,8 +59,8 @@ func (r *reconciler) renew(ctx context.Context, m *member, registration *libv1.S
 	if !state.renewed.IsZero() {
 		status.LastReconciledTokenRequestAt = state.renewed.UTC().Format(time.RFC3339)
 	}
-	login := kube.LoginOf(with.kubeconfig)
-	due, inputs := dueAt(option, login, state.renewed), object.Digest(object.JSON(option), string(with.kubeconfig))
+	login := kube.LoginOf(with.Kubeconfig)
+	due, inputs := dueAt(option, login, state.renewed), object.Digest(object.JSON(option), string(with.Kubeconfig))
 	switch {
 	case state.failure != nil:
 		conditions.Set(libv1.ConditionTokenRenewed, false, edictv1.ReasonFailed, problem.Line(state.failure.Error(), 1500)+"; the present credentials stay in use"+expiry(login))
@@ -140,18 +135,18 @@ func expiry(login kube.Login) string {
 }
 
 // replaceToken stores only a kubeconfig that has been seen to work, and points the spec at it only once it is stored.
-func (r *reconciler) replaceToken(ctx context.Context, registration *libv1.SveltosCluster, conn *kube.Connection, with credential, account types.NamespacedName) error {
+func (r *reconciler) replaceToken(ctx context.Context, registration *libv1.SveltosCluster, conn *kube.Connection, with access.Found, account types.NamespacedName) error {
 	option := registration.Spec.TokenRequestRenewalOption
-	renewed, err := r.pool.RenewToken(ctx, conn, with.kubeconfig, account, lifetime(option))
+	renewed, err := r.pool.RenewToken(ctx, conn, with.Kubeconfig, account, lifetime(option))
 	if err != nil {
 		return fmt.Errorf("ServiceAccount %s: %w; check saNamespace and saName, and that it may create its own serviceaccounts/token", account, err)
 	}
 	key := cmp.Or(option.KubeconfigKeyName, renewedKey)
 	// The version spares a kubeconfig that someone has put there meanwhile.
-	patch := object.JSON(map[string]any{"metadata": map[string]string{"resourceVersion": with.secretVersion}, "data": map[string][]byte{key: renewed}})
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: with.secret.Namespace, Name: with.secret.Name}}
+	patch := object.JSON(map[string]any{"metadata": map[string]string{"resourceVersion": with.Version}, "data": map[string][]byte{key: renewed}})
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: with.Secret.Namespace, Name: with.Secret.Name}}
 	if err := r.client.Patch(ctx, secret, client.RawPatch(types.MergePatchType, []byte(patch))); err != nil {
-		return fmt.Errorf("storing the new token in Secret %s: %w", with.secret, err)
+		return fmt.Errorf("storing the new token in Secret %s: %w", with.Secret, err)
 	}
 	if registration.Spec.KubeconfigKeyName == key {
 		return nil

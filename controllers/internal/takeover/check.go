@@ -155,6 +155,8 @@ func (c *check) kind(ctx context.Context, crd map[string]any, release types.Name
 		subject := title(kind.Kind, object.Wrap(body).GetNamespace(), object.Wrap(body).GetName())
 		if shared {
 			c.decode(subject, kind, body)
+		} else if kind.Kind == "SveltosLicense" {
+			c.add(Note, subject, "Edict needs no license, and does not read this")
 		} else {
 			c.add(Blocker, subject, "Edict does not serve this kind, and would not remove its finalizers; replace it, and delete it while Sveltos runs")
 		}

@@ -28,11 +28,7 @@ import (
 // fields asks the reconcilers' own tests, so that the two cannot disagree.
 func (c *check) fields(context.Context) error {
 	for _, o := range all[client.Object](c) {
-		fields := validate.Unsupported(o)
-		if trigger, isTrigger := o.(*triggerv1.EventTrigger); isTrigger {
-			fields = append(fields, validate.UnsupportedInProfiles(trigger)...)
-		}
-		if len(fields) > 0 {
+		if fields := validate.Unsupported(o); len(fields) > 0 {
 			c.add(Blocker, titleOf(o), problem.NotSupported(fields...).Message)
 		} else if _, isPromotion := o.(*configv1.ClusterPromotion); isPromotion {
 			for _, invalid := range validate.Object(o) {

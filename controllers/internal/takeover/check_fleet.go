@@ -10,13 +10,15 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/controllers/internal/capicluster"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/object"
-	"github.com/edict/edict/internal/kube/source"
+	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/validate"
 )
 
@@ -120,21 +122,14 @@ func (c *check) agents(ctx context.Context) error {
 }
 
 func (c *check) visit(ctx context.Context, name client.ObjectKey, registered *libv1.SveltosCluster) {
-	subject, secret := title(libv1.SveltosClusterKind, name.Namespace, name.Name), kube.KubeconfigSecret(registered)
-	body, err := c.read(ctx, object.SecretKind.WithVersion("v1"), secret)
-	if err != nil {
+	subject := title(libv1.SveltosClusterKind, name.Namespace, name.Name)
+	config, err := access.Finder{Hub: c.hub.Config, Secret: func(ctx context.Context, secret types.NamespacedName) (map[string]any, error) {
+		return c.read(ctx, object.SecretKind.WithVersion("v1"), secret)
+	}}.Config(ctx, registered, false)
+	if err != nil && problem.From(err).Kind == problem.Invalid {
+		c.add(Blocker, subject, err.Error())
+	} else if err != nil {
 		c.add(Note, subject, "its kubeconfig was not checked: "+kube.Cause(err))
-		return
-	}
-	values := source.Values(body)
-	key := kube.KubeconfigKey(registered, values)
-	if _, found := values[key]; !found {
-		c.add(Blocker, subject, fmt.Sprintf("there is no Secret %s with the key %q; create it, or set spec.kubeconfigName and spec.kubeconfigKeyName", secret, key))
-		return
-	}
-	config, err := kube.ParseKubeconfig([]byte(values[key]), false)
-	if err != nil {
-		c.add(Blocker, subject, fmt.Sprintf("Secret %s, key %s: %v", secret, key, err))
 	}
 	if err != nil || c.SkipClusters {
 		return

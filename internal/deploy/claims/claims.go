@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Claim is an object or release in one physical cluster, however often that is registered.
@@ -38,14 +39,23 @@ type Party struct {
 	Digest string
 	// Release is the one that the object has left, if it comes from a chart.
 	Release string
-	// Tier decides between parties. The lower number wins.
-	Tier int32
+	// Tier and Tenant decide between parties.
+	Tier   int32
+	Tenant tenant.Tenant
 	// Pending is set for a release that needs an action, whatever its digest.
 	Pending bool
 	// Busy is set while the party works on the claim in the background.
 	Busy bool
 	// Sensitive is set if the party may have put a Secret's values there.
 	Sensitive bool
+}
+
+// Outranks goes by the lower tier, but an administrator comes before any tenant.
+func (p Party) Outranks(other Party) bool {
+	if p.Tenant.IsSet() != other.Tenant.IsSet() {
+		return other.Tenant.IsSet()
+	}
+	return p.Tier < other.Tier
 }
 
 // Ledger is safe for concurrent use.
@@ -126,7 +136,10 @@ func (l *Ledger) Acquire(claim Claim, me Party) (holder Party, held bool) {
 	known := l.parties[claim][me.Summary]
 	me.Role, me.Digest, me.Pending, me.Sensitive = Holds, known.Digest, known.Pending, known.Sensitive
 	holder, held = l.other(claim, me.Summary, Holds)
-	if held && me.Tier < holder.Tier && !holder.Busy && !l.passing[holder.Summary] {
+	if leaver, leaves := l.other(claim, me.Summary, Leaves); !held && leaves && !me.Tenant.Covers(leaver.Tenant) {
+		// A tenant must not keep alive what someone else withdraws.
+		holder, held, me.Role = leaver, true, Wants
+	} else if held && me.Outranks(holder) && !holder.Busy && !l.passing[holder.Summary] {
 		holder.Role, held = Wants, false
 		l.put(claim, holder)
 		l.wake(holder.Summary)
@@ -143,6 +156,7 @@ func (l *Ledger) BeginDelete(claim Claim, me Party) (heir Party, found bool) {
 	defer l.mu.Unlock()
 	if heir, found = l.other(claim, me.Summary, Holds); !found {
 		heir, found = l.other(claim, me.Summary, Wants)
+		found = found && heir.Tenant.Covers(me.Tenant)
 	}
 	if !found {
 		me.Role = Holds

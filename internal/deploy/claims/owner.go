@@ -8,6 +8,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Owner is the ClusterSummary on whose behalf a pass runs.
@@ -19,6 +20,7 @@ type Owner struct {
 	Cluster     string
 	ClusterType libv1.ClusterType
 	Tier        int32
+	Tenant      tenant.Tenant
 }
 
 // Mark is the owner's mark on an object.
@@ -35,5 +37,5 @@ func (o Owner) Registration() string { return object.Digest(o.Summary.Namespace,
 
 // Party is the owner in a role.
 func (o Owner) Party(role Role) Party {
-	return Party{Summary: o.Summary, Profile: o.Profile, Role: role, Tier: cmp.Or(o.Tier, configv1.DefaultTier)}
+	return Party{Summary: o.Summary, Profile: o.Profile, Role: role, Tier: cmp.Or(o.Tier, configv1.DefaultTier), Tenant: o.Tenant}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
 )
 
@@ -78,7 +79,7 @@ func bookkeeping() []object.Pointer {
 	return []object.Pointer{
 		{"status"}, {"metadata", "finalizers"}, {"metadata", "ownerReferences"},
 		object.Annotation(corev1.LastAppliedConfigAnnotation),
-		object.Annotation("deployment.kubernetes.io/revision"),
+		object.Annotation("deployment.kubernetes.io/revision"), object.Annotation(edictv1.ReloadedAnnotation),
 		// Removing this one would restart the Pods a second time.
 		{"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"},
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/edict/edict/internal/cache"
 	"github.com/edict/edict/internal/download"
+	"github.com/edict/edict/internal/download/signature"
 	"github.com/edict/edict/internal/worker"
 )
 
@@ -30,6 +31,7 @@ type Charts struct {
 	documents *cache.Loader[[sha256.Size]byte, []byte]
 	// throttled has the hosts that have asked for a pause.
 	throttled *cache.Cache[string, download.Throttled]
+	cosign    *signature.Cosign
 	gate      gate
 	locks     worker.Locks[releaseID]
 	workers   *worker.Pool[renderOrder, renderResult]
@@ -40,6 +42,7 @@ type Charts struct {
 type chartID struct {
 	repo          repository
 	name, version string
+	proof         Proof
 }
 
 // NewCharts makes the one Charts of a process.
@@ -51,6 +54,7 @@ func NewCharts() *Charts {
 		schemas:       cache.NewLoader[string, []byte](8<<20, time.Hour),
 		documents:     cache.NewLoader[[sha256.Size]byte, []byte](16<<20, time.Hour),
 		throttled:     cache.New[string, download.Throttled](64 << 10),
+		cosign:        signature.NewCosign(),
 		gate:          make(gate, min(max(runtime.GOMAXPROCS(0), 2), 4)),
 		workers:       worker.NewPool(renderJob(), renderWorkers, worker.Limits{Time: renderTime, Memory: renderMemory}),
 		answerTimeout: download.AnswerTimeout,
@@ -66,7 +70,7 @@ func (c *Charts) Resolve(ctx context.Context, source Source) (version string, is
 	if err != nil {
 		return "", false, err
 	}
-	return c.resolve(ctx, chartID{repo, source.ChartName, strings.TrimSpace(source.Version)})
+	return c.resolve(ctx, chartID{repo: repo, name: source.ChartName, version: strings.TrimSpace(source.Version)})
 }
 
 func (c *Charts) resolve(ctx context.Context, id chartID) (version string, isRange bool, err error) {
@@ -78,8 +82,25 @@ func (c *Charts) resolve(ctx context.Context, id chartID) (version string, isRan
 	return version, true, err
 }
 
-// find looks in the cached index or tag list, and on a miss in a fresh one.
-func (c *Charts) find(ctx context.Context, id chartID) (published, error) {
+// Newer gives the newest version, and the newest of the same minor one. Each is empty unless it is newer, and pre-releases do not count.
+func (c *Charts) Newer(ctx context.Context, source Source, version string, age time.Duration) (latest, patch string, _ error) {
+	repo, err := source.repository()
+	if err != nil {
+		return "", "", err
+	}
+	versions, err := c.versions(ctx, chartID{repo: repo, name: source.ChartName}, time.Now().Add(-age))
+	newest := func(wanted string) string {
+		if entry, found := pickVersion(versions, wanted); found && isOlder(version, entry.Version) {
+			return entry.Version
+		}
+		return ""
+	}
+	release, _, _ := strings.Cut(version, "-")
+	return newest("*"), newest("~" + release), err
+}
+
+// versions reads an index or a list of tags, unless one is cached that is new enough.
+func (c *Charts) versions(ctx context.Context, id chartID, notBefore time.Time) ([]published, error) {
 	key := chartID{repo: id.repo}
 	if id.repo.isOCI() {
 		key.name = id.name
@@ -92,13 +113,17 @@ func (c *Charts) find(ctx context.Context, id chartID) (published, error) {
 		}
 		return charts, charts.size(), err
 	}
+	charts, err := c.listings.Get(ctx, key, notBefore, load)
+	return charts[id.name], err
+}
+
+// find looks in the cached index or tag list, and on a miss in a fresh one.
+func (c *Charts) find(ctx context.Context, id chartID) (_ published, err error) {
 	var versions []published
 	for _, notBefore := range []time.Time{{}, time.Now()} {
-		charts, err := c.listings.Get(ctx, key, notBefore, load)
-		if err != nil {
+		if versions, err = c.versions(ctx, id, notBefore); err != nil {
 			return published{}, err
 		}
-		versions = charts[id.name]
 		if entry, found := pickVersion(versions, id.version); found {
 			return entry, nil
 		}
@@ -120,7 +145,7 @@ func (c *Charts) load(ctx context.Context, r *Release) (*chart.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	id := chartID{repo, source.ChartName, r.Version}
+	id := chartID{repo, source.ChartName, r.Version, source.Proof}
 	if repo.isOCI() && sameVersion(source.Version, r.Version) {
 		id.version = source.Version // v1.0.0 and 1.0.0 may be two tags
 	}
@@ -164,7 +189,7 @@ func (c *Charts) openDependency(ctx context.Context, parent repository, lock *ch
 	if err != nil || !isRemote(address) {
 		return nil, permanentf("its repository is not an https, http or oci URL: package the chart with its dependencies")
 	}
-	id := chartID{parent.refer(address), dependency.Name, dependency.Version}
+	id := chartID{repo: parent.refer(address), name: dependency.Name, version: dependency.Version}
 	if lock != nil {
 		for _, locked := range lock.Dependencies {
 			if locked != nil && locked.Name == dependency.Name && chartutil.IsCompatibleRange(cmp.Or(dependency.Version, "*"), locked.Version) {
@@ -214,13 +239,13 @@ func (c *Charts) fetch(id chartID) ([]byte, error) {
 		if !hadPrefix {
 			other = "v" + id.version
 		}
-		return c.pull(id.repo, id.name, id.version, other)
+		return c.pull(id, id.version, other)
 	}
 	entry, err := c.find(context.Background(), id)
 	if err != nil {
 		return nil, err
 	}
-	archive, err := c.getArchive(id.repo, entry)
+	archive, err := c.getArchive(id, entry)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s %s: %w", id.name, id.version, err)
 	}

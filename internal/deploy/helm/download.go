@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxIndexSize   = 64 << 20
-	maxArchiveSize = 20 << 20
+	maxIndexSize      = 64 << 20
+	maxArchiveSize    = 20 << 20
+	maxProvenanceSize = 1 << 20
 )
 
 // download runs fetch with a deadline and a client that knows only this repository's settings.

@@ -12,6 +12,7 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 
 	"github.com/edict/edict/internal/download"
+	"github.com/edict/edict/internal/download/signature"
 )
 
 // listing holds the published versions of each chart.
@@ -58,7 +59,8 @@ func (c *Charts) readIndex(repo repository) (listing, error) {
 }
 
 // getArchive downloads the archive that an index entry names.
-func (c *Charts) getArchive(repo repository, entry published) ([]byte, error) {
+func (c *Charts) getArchive(id chartID, entry published) ([]byte, error) {
+	repo := id.repo
 	if len(entry.URLs) == 0 {
 		return nil, fmt.Errorf("the index of %s gives no address for it", download.Display(&repo.url))
 	}
@@ -72,11 +74,30 @@ func (c *Charts) getArchive(repo repository, entry published) ([]byte, error) {
 		if !tagged {
 			tag = entry.Version
 		}
-		return c.pull(repo.refer(&url.URL{Scheme: "oci", Host: address.Host, Path: parent}), name, tag)
+		id.repo, id.name = repo.refer(&url.URL{Scheme: "oci", Host: address.Host, Path: parent}), name
+		return c.pull(id, tag)
 	}
 	if address.RawQuery == "" && repo.origin(address) == repo.origin(&repo.url) {
 		address.RawQuery = repo.url.RawQuery
 	}
 	// Some servers label a .tgz as gzip-encoded, and Go would then unpack it. Others send JSON without the Accept that helm has.
-	return c.get(repo, address, maxArchiveSize, http.Header{"Accept-Encoding": {"identity"}, "Accept": {"application/gzip,application/octet-stream"}})
+	header := http.Header{"Accept-Encoding": {"identity"}, "Accept": {"application/gzip,application/octet-stream"}}
+	archive, err := c.get(repo, address, maxArchiveSize, header)
+	if err != nil || id.proof.Keyring == "" {
+		return archive, err
+	}
+	address.Path, address.RawPath = address.Path+".prov", ""
+	provenance, err := c.get(repo, address, maxProvenanceSize, header)
+	return archive, id.checkProvenance(archive, provenance, err)
+}
+
+// checkProvenance takes the outcome of that file's download.
+func (id chartID) checkProvenance(archive, provenance []byte, err error) error {
+	if name, _ := splitDigest(id.name); err == nil {
+		err = signature.CheckProvenance(id.proof.Keyring, provenance, archive, path.Base(name), id.version)
+	}
+	if err != nil {
+		return fmt.Errorf("provenanceVerification: %w", err)
+	}
+	return nil
 }

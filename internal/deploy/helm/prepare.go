@@ -25,6 +25,8 @@ type Change struct {
 	// Found is the state that it starts from.
 	Found      State
 	OldVersion string
+	// AppVersion is that of the chart which the release will have.
+	AppVersion string
 	Downgrade  bool
 	// OldValues and NewValues are the user-supplied ones.
 	OldValues, NewValues map[string]any
@@ -55,7 +57,7 @@ func (c *Client) Prepare(ctx context.Context, r Release) (*Change, error) {
 		return nil, err
 	}
 	if before.good != nil {
-		change.OldVersion, change.OldValues = before.good.Chart.Metadata.Version, before.good.Config
+		change.OldVersion, change.OldValues, change.AppVersion = before.good.Chart.Metadata.Version, before.good.Config, before.good.Chart.AppVersion()
 	}
 	if adopt, err := s.adoptable(&r, before); err != nil {
 		return nil, err
@@ -86,7 +88,7 @@ func (c *Change) describeUnchanged(ctx context.Context, before *previous) error 
 
 func (c *Change) describe() {
 	p := c.plan
-	c.NewValues, c.Downgrade = p.release.Config, isOlder(c.release.Version, c.OldVersion)
+	c.NewValues, c.Downgrade, c.AppVersion = p.release.Config, isOlder(c.release.Version, c.OldVersion), p.release.Chart.AppVersion()
 	sameValues := len(c.OldValues)+len(c.NewValues) == 0 || reflect.DeepEqual(c.OldValues, c.NewValues)
 	switch {
 	case p.install:

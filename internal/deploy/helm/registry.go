@@ -2,12 +2,13 @@ package helm
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
@@ -15,11 +16,13 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/edict/edict/internal/download"
+	"github.com/edict/edict/internal/download/signature"
 )
 
 const (
 	chartLayerType       = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	legacyChartLayerType = "application/tar+gzip"
+	provenanceLayerType  = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 	maxTags              = 100_000
 )
 
@@ -59,22 +62,33 @@ func (c *Charts) readTags(repo repository, name string) (listing, error) {
 }
 
 // pull downloads the archive of the first of the versions that exists.
-func (c *Charts) pull(repo repository, name string, versions ...string) (archive []byte, err error) {
-	_, pinned := splitDigest(name)
-	err = c.inRegistry(repo, name, func(ctx context.Context, registry *remote.Repository) error {
+func (c *Charts) pull(id chartID, versions ...string) (archive []byte, err error) {
+	err = c.inRegistry(id.repo, id.name, func(ctx context.Context, registry *remote.Repository) error {
 		for _, version := range versions {
-			layer, err := chartLayer(ctx, registry, strings.ReplaceAll(version, "+", "_"), pinned)
+			tag := strings.ReplaceAll(version, "+", "_")
+			manifest, text, err := download.Manifest(ctx, registry, tag)
 			if errors.Is(err, errdef.ErrNotFound) {
 				continue
-			}
-			if err != nil {
+			} else if err != nil {
 				return err
 			}
-			if layer.Size > maxArchiveSize {
-				return download.TooLarge(maxArchiveSize)
+			// The layers are fetched by the digests in the very manifest that is checked.
+			found := digest.FromBytes(text)
+			if _, pinned := splitDigest(id.name); pinned != "" && pinned != found.String() {
+				return fmt.Errorf("tag %s has the digest %s, and chartName pins %s: check chartName and chartVersion", tag, found, pinned)
+			} else if id.proof.Signer != (signature.Signer{}) {
+				if err := c.cosign.Check(ctx, registry, found, id.proof.Signer); err != nil {
+					return fmt.Errorf("signatureVerification: %w", err)
+				}
 			}
-			archive, err = content.FetchAll(ctx, registry.Blobs(), layer)
-			return err
+			archive, err = fetchLayer(ctx, registry, manifest, maxArchiveSize, chartLayerType, legacyChartLayerType)
+			if errors.Is(err, errNoLayer) {
+				return permanentf("tag %s is not a Helm chart", tag)
+			} else if err != nil || id.proof.Keyring == "" {
+				return err
+			}
+			provenance, err := fetchLayer(ctx, registry, manifest, maxProvenanceSize, provenanceLayerType)
+			return id.checkProvenance(archive, provenance, err)
 		}
 		return fmt.Errorf("there is no tag %s: check chartName and chartVersion", versions[0])
 	})
@@ -82,23 +96,19 @@ func (c *Charts) pull(repo repository, name string, versions ...string) (archive
 }
 
 // splitDigest reads a chartName such as app@sha256:…, which pins the tag's manifest.
-func splitDigest(chartName string) (name, digest string) {
-	name, digest, _ = strings.Cut(chartName, "@")
-	return name, digest
+func splitDigest(chartName string) (name, pinned string) {
+	name, pinned, _ = strings.Cut(chartName, "@")
+	return name, pinned
 }
 
-func chartLayer(ctx context.Context, registry *remote.Repository, tag, pinned string) (ocispec.Descriptor, error) {
-	manifest, text, err := download.Manifest(ctx, registry, tag)
-	if err != nil {
-		return ocispec.Descriptor{}, err
+var errNoLayer = errors.New("the registry has no such file for it")
+
+func fetchLayer(ctx context.Context, registry *remote.Repository, manifest ocispec.Manifest, limit int64, mediaTypes ...string) ([]byte, error) {
+	at := slices.IndexFunc(manifest.Layers, func(layer ocispec.Descriptor) bool { return slices.Contains(mediaTypes, layer.MediaType) })
+	if at < 0 {
+		return nil, errNoLayer
+	} else if manifest.Layers[at].Size > limit {
+		return nil, download.TooLarge(limit)
 	}
-	if found := fmt.Sprintf("sha256:%x", sha256.Sum256(text)); pinned != "" && pinned != found {
-		return ocispec.Descriptor{}, fmt.Errorf("tag %s has the digest %s, and chartName pins %s: check chartName and chartVersion", tag, found, pinned)
-	}
-	for _, layer := range manifest.Layers {
-		if layer.MediaType == chartLayerType || layer.MediaType == legacyChartLayerType {
-			return layer, nil
-		}
-	}
-	return ocispec.Descriptor{}, permanentf("tag %s is not a Helm chart", tag)
+	return content.FetchAll(ctx, registry.Blobs(), manifest.Layers[at])
 }

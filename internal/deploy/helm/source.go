@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/edict/edict/internal/download"
+	"github.com/edict/edict/internal/download/signature"
 )
 
 // Source says where a chart comes from.
@@ -23,8 +24,16 @@ type Source struct {
 	CA                                                   string
 	InsecureSkipTLSVerify, PlainHTTP, PassCredentialsAll bool
 	DependencyUpdate                                     bool
+	Proof                                                Proof
 	// Local, if set, is the chart. The credentials then serve its dependencies, under PassCredentialsAll.
 	Local *LocalChart
+}
+
+// Proof is what a chart has to be signed by before it is opened. The zero value asks for nothing.
+type Proof struct {
+	Signer signature.Signer
+	// Keyring is for Helm's provenance file.
+	Keyring string
 }
 
 // repository is a checked Source without its chart. It is a cache key, so one

@@ -35,6 +35,7 @@ func Expand(ctx context.Context, c *cluster.Client, want *revision.Release, edit
 		return nil, err
 	}
 	chart.Change, chart.Found, chart.Downgrade, chart.Sensitive = change, change.Found, change.Downgrade, rendered.Sensitive()
+	chart.AppVersion = change.AppVersion
 	for _, probe := range chart.Probes {
 		probe.Sensitive = probe.Sensitive || chart.Sensitive
 	}

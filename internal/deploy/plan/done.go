@@ -46,6 +46,7 @@ func (p *Plan) Retired(s *Step) {
 // Synced notes that a chart has been deployed, with the edits that it was expanded under.
 func Synced(entry *configv1.ReleaseEntry, want *revision.Release, edits revision.Edits, chart *Chart, number int) {
 	entry.Digest, entry.Revision, entry.Probes = want.Digest, number, len(chart.Probes)
+	entry.ChartVersion, entry.AppVersion = want.Version, problem.Cut(chart.AppVersion, 100)
 	// It stays sensitive, since lookup and reuseValues carry values from one revision to the next.
 	entry.Sensitive, entry.Traced = entry.Sensitive || want.Sensitive || chart.Sensitive, true
 	entry.Pending, entry.FromSveltos, entry.Reported = false, false, ""

@@ -143,9 +143,10 @@ type Progress struct {
 // Chart is a release's next revision.
 type Chart struct {
 	// Change is what Helm needs to carry it out. A plan goes by the other fields alone.
-	Change    *helm.Change
-	Found     helm.State
-	Downgrade bool
+	Change     *helm.Change
+	Found      helm.State
+	Downgrade  bool
+	AppVersion string
 	// Sensitive is set if a Secret may have shaped it, which lookup lets only a render tell.
 	Sensitive bool
 	// Objects are those of the new manifest, and Former those that earlier revisions may have left.

@@ -339,7 +339,6 @@ func TestValidate(t *testing.T) {
 		"spec: {stages: [{name: A b}]}": "spec.stages[0].name",
 		"spec: {stages: [{name: a, clusterSelector: {matchExpressions: [{key: k, operator: Is}]}}]}": "spec.stages[0].clusterSelector",
 		"spec: {profileSpec: {setRefs: [s]}}":                                                        "choose the clusters in spec.stages",
-		"spec: {profileSpec: {reloader: true}}":                                                      "spec.profileSpec.reloader",
 		"metadata: {annotations: {edict.dev/prune-budget: lots}}":                                    "edict.dev/prune-budget",
 	} {
 		p := &configv1.ClusterPromotion{ObjectMeta: metav1.ObjectMeta{Name: "x"}}

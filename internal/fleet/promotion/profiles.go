@@ -14,7 +14,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/fleet/window"
 	"github.com/edict/edict/internal/problem"
-	"github.com/edict/edict/internal/render"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Label is the value of PromotionLabel on a promotion's profiles.
@@ -30,7 +30,7 @@ func Owns(p *configv1.ClusterPromotion, profile *configv1.ClusterProfile) bool {
 // options are the annotations that a promotion passes on to its stages' profiles.
 func options() []string {
 	return []string{
-		edictv1.DriftAnnotation, edictv1.OnFailureAnnotation, edictv1.PruneBudgetAnnotation,
+		edictv1.DriftAnnotation, edictv1.EnforceWhenCleanAnnotation, edictv1.OnFailureAnnotation, edictv1.PruneBudgetAnnotation,
 		edictv1.RolloutOrderAnnotation, edictv1.UnmanagedAnnotation, edictv1.WithdrawalBudgetAnnotation,
 	}
 }
@@ -39,7 +39,7 @@ func generated(p *configv1.ClusterPromotion, stage *configv1.Stage, prefix strin
 	spec.ClusterSelector = stage.ClusterSelector
 	return &configv1.ClusterProfile{Spec: *spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
 		Name:   selection.Shorten(prefix+p.Name+"-"+stage.Name, validation.DNS1123SubdomainMaxLength),
-		Labels: map[string]string{configv1.PromotionLabel: Label(p.Name)}, Annotations: map[string]string{configv1.StageAnnotation: stage.Name},
+		Labels: tenant.Of(p.Labels).Label(map[string]string{configv1.PromotionLabel: Label(p.Name)}), Annotations: map[string]string{configv1.StageAnnotation: stage.Name},
 	}}
 }
 
@@ -90,15 +90,6 @@ func windowAt(stage *configv1.Stage, index int, now time.Time) (window.State, er
 	return window.State{Open: true}, nil
 }
 
-// Unsupported names what the promotion's profiles would report as unsupported.
-func Unsupported(p *configv1.ClusterPromotion) []problem.Field {
-	fields := render.TenantLabels(p.Labels)
-	for _, field := range render.Unsupported(&p.Spec.ProfileSpec, nil) {
-		fields = append(fields, problem.FieldAt(InProfileSpec(field.Place.Field)))
-	}
-	return fields
-}
-
 // InProfileSpec turns the path of a profile's field into that of the promotion's.
 func InProfileSpec(field string) string {
 	if rest, inSpec := strings.CutPrefix(field, "spec."); inSpec {
@@ -128,8 +119,8 @@ func Validate(p *configv1.ClusterPromotion) (problems problem.List) {
 			invalid(field+".trigger.auto.promotionWindow", "%v", err)
 		}
 	}
-	if problems.Add(problem.NotSupported(Unsupported(p)...)); len(problems) == 0 {
-		// Only the annotations are left to be wrong.
+	if len(problems) == 0 {
+		// Only the labels and annotations are left to be wrong.
 		_, unusable := selection.Of(Profile(p, &configv1.Stage{}))
 		problems.Add(unusable)
 	}

@@ -11,6 +11,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Prerequisites gives the IDs in dependsOn, for the profile with the given ID.
@@ -40,7 +41,8 @@ func Resolve(ctx context.Context, cache client.Reader, profile *configv1.Cluster
 				own, unknown := withPicks(ctx, cache, dependent)
 				// One that deploys nothing brings nothing along. What it has deployed keeps its prerequisites in place.
 				idle := unknown != nil || dependent.DeletionTimestamp != nil || dependent.Spec.SyncMode == configv1.SyncModeDryRun || Paused(dependent)
-				if !idle && !slices.Contains(ids, ID(dependent)) {
+				// A tenant must not choose where other people's rights are used.
+				if !idle && !slices.Contains(ids, ID(dependent)) && tenant.Of(dependent.Labels).Covers(tenant.Of(profile.Labels)) {
 					ids, targets.inherited = append(ids, ID(dependent)), append(targets.inherited, own)
 				}
 			}

@@ -21,6 +21,7 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Names of the cache's indexes of ClusterSummaries.
@@ -47,8 +48,10 @@ type Targets struct {
 // Of reads a profile's own choice, apart from its sets. With a problem the choice is unknown, not empty,
 // and nothing may be deployed or withdrawn for the profile.
 func Of(profile *configv1.ClusterProfile) (Targets, *problem.Problem) {
-	if fields := render.Unsupported(&profile.Spec, profile.Labels); len(fields) > 0 {
+	if fields := render.Unsupported(&profile.Spec); len(fields) > 0 {
 		return Targets{}, problem.NotSupported(fields...)
+	} else if invalid := tenant.Check(profile.Labels); invalid != nil {
+		return Targets{}, invalid
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&profile.Spec.ClusterSelector)
 	if err != nil {

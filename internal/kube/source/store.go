@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,11 +32,15 @@ type Store struct {
 	flights singleflight.Group
 	// versions are those that the API server itself has lately given.
 	versions *cache.Loader[kube.Address, *object.Meta]
+	permits  *cache.Loader[permit, struct{}]
 }
 
 // NewStore reads through the connection to the management cluster.
 func NewStore(hub *kube.Connection) *Store {
-	return &Store{hub: hub, bodies: cache.New[kube.Address, map[string]any](cacheBytes), versions: cache.NewLoader[kube.Address, *object.Meta](1, Recent)}
+	return &Store{
+		hub: hub, bodies: cache.New[kube.Address, map[string]any](cacheBytes),
+		versions: cache.NewLoader[kube.Address, *object.Meta](1, Recent), permits: cache.NewLoader[permit, struct{}](1, permitLifetime),
+	}
 }
 
 // Get reads an object, and has subscription woken when it changes. It gives nil
@@ -98,7 +101,6 @@ func (s *Store) fetch(ctx context.Context, address kube.Address) (map[string]any
 	if err := Readable(body); err != nil {
 		return nil, err
 	}
-	unstructured.RemoveNestedField(body, "metadata", "managedFields")
 	s.bodies.Put(address, body, len(object.JSON(body)))
 	return body, nil
 }

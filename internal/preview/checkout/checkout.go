@@ -158,6 +158,10 @@ func parse(file, text string) (objects []*Object, faults []Remark) {
 	}
 	for _, document := range documents {
 		manifests, err := templates.Decode(document)
+		// Kustomize, and so Flux, refuses them in what it applies to the management cluster.
+		if i := slices.IndexFunc(manifests, func(m templates.Manifest) bool { return m.Repeats != nil }); i >= 0 {
+			err = manifests[i].Repeats[0].Err()
+		}
 		if err != nil {
 			fault := faultOf(file, err)
 			if secretKind.MatchString(document.Text) {

@@ -180,7 +180,12 @@ func (s *Store) load(ctx context.Context, name string, mayBeDelta bool) (*Stored
 // chartName goes by where a chart came from, so that a Revision can name it before it has been downloaded.
 func chartName(key []byte, r *revision.Release) string {
 	local := cmp.Or(r.Chart.Local, &helm.LocalChart{})
-	return "chart-" + sign(key, r.Chart.RepositoryURL, r.Chart.ChartName, r.Version, local.Digest, r.Chart.Username, r.Chart.DockerConfig)
+	parts := []string{r.Chart.RepositoryURL, r.Chart.ChartName, r.Version, local.Digest, r.Chart.Username, r.Chart.DockerConfig}
+	// What was never checked must not serve the rollback of a profile that asks for that.
+	if proof := r.Chart.Proof; proof != (helm.Proof{}) {
+		parts = append(parts, proof.Signer.PublicKey, proof.Signer.Identities, proof.Keyring)
+	}
+	return "chart-" + sign(key, parts...)
 }
 
 // signed is stored for what is not named after its content.
