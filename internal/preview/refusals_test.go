@@ -23,7 +23,8 @@ func TestTheHubsVerdictOnItsOwnKinds(t *testing.T) {
 	const selector = "{matchExpressions: [{key: a, operator: In}]}"
 	for _, c := range []struct{ kind, spec, want string }{
 		{"EventSource", "resourceSelectors: [{group: '', version: v1, kind: Pod}]", ""},
-		{"EventSource", "messagingMatchCriteria: [{subject: a}]", "5: error: EventSource x: Edict does not support spec.messagingMatchCriteria"},
+		{"EventSource", "messagingMatchCriteria: [{subject: '*'}]", "error: EventSource x: spec.messagingMatchCriteria[0].subject"},
+		{"EventTrigger", "eventSourceName: '{{ .a }}'\nsourceClusterSelector: {}\ncloudEventAction: Delete", "7: error: EventTrigger x: spec.cloudEventAction"},
 		{"EventSource", "resourceSelectors: [{group: '', version: apps/v1, kind: Pod}]", "4: error: EventSource x: spec.resourceSelectors[0].version"},
 		{"HealthCheck", "resourceSelectors: [{group: '', version: v1, kind: Pod}]\nevaluateHealth: |\n  -- one\n  a = = 1", "8: error: HealthCheck x: spec.evaluateHealth: line 2"},
 		{"Classifier", "classifierLabels: [{key: 'a b', value: c}]", "4: error: Classifier x: spec.classifierLabels[0].key"},

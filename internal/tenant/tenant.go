@@ -67,9 +67,12 @@ func (t Tenant) Label(labels map[string]string) map[string]string {
 	return labels
 }
 
+// Prefix starts no name of a tenant in another namespace.
+func (t Tenant) Prefix() string { return t.Namespace + separator }
+
 // Account is its ServiceAccount in a cluster.
 func (t Tenant) Account() types.NamespacedName {
-	return types.NamespacedName{Namespace: systemNamespace, Name: t.Namespace + separator + t.Name}
+	return types.NamespacedName{Namespace: systemNamespace, Name: t.Prefix() + t.Name}
 }
 
 // OnHub is its user on the management cluster, and empty for an administrator.

@@ -25,6 +25,8 @@ func Trigger(trigger *triggerv1.EventTrigger) *problem.Problem {
 	switch trust, set := trigger.Annotations[triggerv1.TrustAnnotation]; {
 	case !destinations.Empty() && NamesDestination(&trigger.Spec):
 		return invalidAt("spec.destinationCluster", "spec.destinationCluster and spec.destinationClusterSelector are both set; remove one")
+	case !trigger.Spec.OneForEvent && cmp.Or(trigger.Spec.CloudEventAction, "Create") != "Create":
+		return invalidAt("spec.cloudEventAction", "spec.cloudEventAction is for the profile of one event; set spec.oneForEvent, or remove it")
 	case set && trust != "true" && trust != "false":
 		annotation := problem.Annotation(triggerv1.TrustAnnotation)
 		return invalidAt(annotation.Place.Field, `%s is %q; write "true" or "false"`, annotation.Words, trust)

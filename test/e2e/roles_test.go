@@ -108,6 +108,10 @@ func TestATenantHasOnlyItsOwnRights(t *testing.T) {
 	w.profile("admin", "tier: 500\n"+refs("admin")).ready()
 	p.await(edictv1.ReasonConflict, "$NS-admin")
 	c.expect(configMap("a"), "/data/v", "admin")
+
+	base := w.profile("base", "")
+	w.tenantProfile("dependent", "dependsOn: [$NS-base]").ready()
+	base.remove()
 }
 
 func TestATenantsChartIsInstalledWithItsRights(t *testing.T) {
@@ -144,6 +148,33 @@ func TestATenantsEventSourceSeesOnlyWhatItMayList(t *testing.T) {
 	tr.ready(1)
 	c.expect(configMap("for-a"), "/data/v", "one")
 	w.hub.expect(w.generatedProfile("a").ref(), "/metadata/labels/projectsveltos.io~1serviceaccount-name", ungranted)
+}
+
+func TestATenantsPromotionHasOnlyItsRights(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c, p := w.register("c", 0, "team=$NS", "env=dev"), promoted{w: w}
+	repository := w.charts()
+	w.source("roles", "", "k", role("edit", "configmaps"))
+	w.hub.awaitCondition(w.grant(ungranted, "roles"), "Ready", "Provisioned")
+	w.source("own", "", "k", cm("a", "1"))
+	w.letTenantRead("own")
+	p.set(refs("own"), stageOf("dev", "dev", ""))
+	p.stage("dev").ready()
+
+	w.hub.patch(p.ref(), "metadata: {labels: "+ownLabels+"}")
+	p.await(edictv1.ReasonConflict, "is not this promotion's")
+	w.hub.patch(p.stage("dev").ref(), "metadata: {labels: "+ownLabels+"}")
+	p.await(edictv1.ReasonProvisioned)
+
+	// To resolve the range would send the login.
+	w.hub.apply("{apiVersion: v1, kind: Secret, metadata: {namespace: $NS, name: " + ungranted + "}, stringData: {username: a, password: b}}")
+	p.set(refs("own")+"helmCharts:\n"+chart(repository.URL, "app", "1.x", "registryCredentialsConfig: {credentials: {name: "+ungranted+"}}"), stageOf("dev", "dev", ""))
+	p.stage("dev").await(edictv1.ReasonFailed, "with the rights of the tenant")
+	if requests := repository.Requests(); len(requests) > 0 {
+		t.Errorf("the repository was asked: %v", requests)
+	}
+	c.expect(configMap("a"), "/data/v", "1")
 }
 
 func TestTheChartKeepsATenantToItsOwnLabels(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 )
@@ -35,6 +36,8 @@ func Compile(specs []libv1.MessagingMatchCriteria) (criteria Criteria, _ error) 
 type event struct {
 	source, subject string
 	body            json.RawMessage
+	// stored is when a stream took it, and zero for plain NATS.
+	stored time.Time
 }
 
 // read is false for a message that is no CloudEvent in structured JSON, is too large, or does not match.
@@ -48,14 +51,19 @@ func (c Criteria) read(subject string, message []byte) (event, bool) {
 	}
 	// It has been decoded once.
 	_ = json.Compact(&compact, message)
-	return event{header.Source, header.Subject, compact.Bytes()}, slices.ContainsFunc(c, func(p [4]*regexp.Regexp) bool {
+	return event{source: header.Source, subject: header.Subject, body: compact.Bytes()}, slices.ContainsFunc(c, func(p [4]*regexp.Regexp) bool {
 		return p[0].MatchString(subject) && p[1].MatchString(header.Source) && p[2].MatchString(header.Type) && p[3].MatchString(header.Subject)
 	})
 }
 
 // with puts an event last, in place of an earlier one of its source and subject.
 func with(events []event, next event) []event {
-	events = append(slices.DeleteFunc(events, func(e event) bool { return e.source == next.source && e.subject == next.subject }), next)
+	same := func(e event) bool { return e.source == next.source && e.subject == next.subject }
+	// Streams are read one after another, so an old event can come after a new one.
+	if at := slices.IndexFunc(events, same); at >= 0 && !next.stored.IsZero() && next.stored.Before(events[at].stored) {
+		return events
+	}
+	events = append(slices.DeleteFunc(events, same), next)
 	size := 0
 	for i, e := range slices.Backward(events) {
 		if size += len(e.body); size > maxBytes || len(events)-i > maxEvents {

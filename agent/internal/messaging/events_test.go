@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 )
@@ -60,6 +61,15 @@ func TestBadSettingsAreNotQuoted(t *testing.T) {
 		listener.Use(text)
 		if _, err := listener.Events(); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAReplayedEventReplacesNoNewerOne(t *testing.T) {
+	login, logout := event{body: []byte("login"), stored: time.Unix(2, 0)}, event{body: []byte("logout"), stored: time.Unix(1, 0)}
+	for _, order := range [][2]event{{login, logout}, {logout, login}} {
+		if got := with(with(nil, order[0]), order[1]); len(got) != 1 || string(got[0].body) != "login" {
+			t.Errorf("%s first gives %s", order[0].body, got[0].body)
 		}
 	}
 }

@@ -93,8 +93,9 @@ func (l *Listener) update(ctx context.Context, change func()) {
 func (l *Listener) listen(ctx context.Context, servers []server, ready func()) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	hear := func(subject string, message []byte) {
+	hear := func(subject string, message []byte, stored time.Time) {
 		if e, matches := l.criteria.read(subject, message); matches {
+			e.stored = stored
 			l.update(ctx, func() { l.events = with(l.events, e) })
 		}
 	}
@@ -122,9 +123,9 @@ func (l *Listener) listen(ctx context.Context, servers []server, ready func()) e
 }
 
 // subscribe reads each stream from its start, so that the hub keeps no position, and misses nothing while it is down.
-func subscribe(ctx context.Context, conn *nats.Conn, s server, hear func(string, []byte)) error {
+func subscribe(ctx context.Context, conn *nats.Conn, s server, hear func(string, []byte, time.Time)) error {
 	for _, subject := range s.Subjects {
-		if _, err := conn.Subscribe(subject, func(m *nats.Msg) { hear(m.Subject, m.Data) }); err != nil {
+		if _, err := conn.Subscribe(subject, func(m *nats.Msg) { hear(m.Subject, m.Data, time.Time{}) }); err != nil {
 			return fmt.Errorf("the subject %.100q: %w", subject, err)
 		}
 	}
@@ -145,9 +146,10 @@ func subscribe(ctx context.Context, conn *nats.Conn, s server, hear func(string,
 			markCurrent()
 		}
 		consuming, err := consumer.Consume(func(m jetstream.Msg) {
-			hear(m.Subject(), m.Data())
-			if at, err := m.Metadata(); err == nil && at.NumPending == 0 {
-				markCurrent()
+			if at, err := m.Metadata(); err == nil {
+				if hear(m.Subject(), m.Data(), at.Timestamp); at.NumPending == 0 {
+					markCurrent()
+				}
 			}
 		})
 		if err != nil {

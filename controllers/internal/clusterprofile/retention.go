@@ -15,6 +15,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 )
 
 const (
@@ -198,7 +199,8 @@ func (r *reconciler) retainForDependents(ctx context.Context, profile *configv1.
 			other := &neighbours.Items[i]
 			id, spec := selection.ProfileOf(other), &other.Spec.ClusterProfileSpec
 			previewOnly := spec.SyncMode == configv1.SyncModeDryRun && selection.Empty(other.Status.Inventory)
-			if !previewOnly && needs[id] == "" && slices.Contains(selection.Prerequisites(id, spec), selection.ID(profile)) {
+			// A tenant holds up no deletion but its own.
+			if !previewOnly && needs[id] == "" && tenant.Of(other.Labels).Covers(tenant.Of(profile.Labels)) && slices.Contains(selection.Prerequisites(id, spec), selection.ID(profile)) {
 				dependents = append(dependents, object.ProfileTitle(id))
 			}
 		}

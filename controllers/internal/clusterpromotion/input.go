@@ -18,6 +18,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // renders keeps what a promotion has rendered, until a source, a cluster or the promotion changes.
@@ -59,7 +60,9 @@ func ownProfiles(ctx context.Context, reader client.Reader, p *configv1.ClusterP
 	err := reader.List(ctx, &list, client.MatchingLabels{configv1.PromotionLabel: promotion.Label(p.Name)}, client.UnsafeDisableDeepCopy)
 	profiles := map[string]*configv1.ClusterProfile{}
 	for i := range list.Items {
-		profiles[list.Items[i].Name] = &list.Items[i]
+		if profile := &list.Items[i]; promotion.Owns(p, profile) {
+			profiles[profile.Name] = profile
+		}
 	}
 	return profiles, err
 }
@@ -85,7 +88,7 @@ func (r *reconciler) decide(ctx context.Context, reader client.Reader, p *config
 		return promotion.Outcome{}, err
 	}
 
-	versions := []string{object.JSON(p.Spec.ProfileSpec)}
+	versions := []string{object.JSON(p.Spec.ProfileSpec), tenant.Of(p.Labels).String()}
 	for i := range p.Spec.Stages {
 		var members []*libv1.SveltosCluster
 		// Only a deleted promotion comes here with a stage that cannot be read.
@@ -111,7 +114,7 @@ func (r *reconciler) decide(ctx context.Context, reader client.Reader, p *config
 	in.Render = func(spec *configv1.Spec) promotion.Contents {
 		key := object.JSON(spec)
 		if kept.contents[key] == nil {
-			contents, polled := r.renderer.Contents(ctx, spec, slices.Concat(in.Clusters...), kept.subscription)
+			contents, polled := r.renderer.Contents(ctx, p.Labels, spec, slices.Concat(in.Clusters...), kept.subscription)
 			kept.contents[key], kept.polled = contents, kept.polled || polled
 		}
 		return kept.contents[key]

@@ -95,7 +95,7 @@ func (r *reconciler) check(ctx context.Context, p *configv1.ClusterPromotion) pr
 	for _, name := range promotion.Names(p) {
 		// The cache fails only as the hub stops.
 		if profile, _ := selection.GetProfile(ctx, r.client, name); profile != nil && !promotion.Owns(p, profile) {
-			problems.Add(problem.New(problem.Conflict, "ClusterProfile %s exists, and is not this promotion's; rename the stage, or hand the profile over with the label %s=%s",
+			problems.Add(problem.New(problem.Conflict, "ClusterProfile %s exists, and is not this promotion's; rename the stage, or hand the profile over with the label %s=%s and any tenant labels of the promotion",
 				name, configv1.PromotionLabel, promotion.Label(p.Name)))
 		}
 	}

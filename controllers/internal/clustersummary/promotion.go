@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,8 +38,9 @@ func awaitPromotion(status editor, turn *pace, request deploy.Request) *problem.
 // Renderer renders for a promotion with the caches of the passes, so that both come to the same digests. Setup fills it in.
 type Renderer struct{ r *reconciler }
 
-// Contents renders a spec for each cluster, and reads each source once. polled says that the result may change with no event.
-func (x *Renderer) Contents(ctx context.Context, spec *configv1.Spec, clusters []*libv1.SveltosCluster, subscription *kube.Subscription) (_ promotion.Contents, polled bool) {
+// Contents renders a spec for each cluster, with the rights that the labels give, and reads each source once.
+// polled says that the result may change with no event.
+func (x *Renderer) Contents(ctx context.Context, labels map[string]string, spec *configv1.Spec, clusters []*libv1.SveltosCluster, subscription *kube.Subscription) (_ promotion.Contents, polled bool) {
 	type key struct {
 		kind schema.GroupVersionKind
 		name types.NamespacedName
@@ -61,7 +63,7 @@ func (x *Renderer) Contents(ctx context.Context, spec *configv1.Spec, clusters [
 		if contents[selection.ID(c)] = ""; !c.Status.Ready {
 			continue
 		}
-		input := x.r.input(&configv1.ClusterProfile{}, spec, c, get, subscription, nil)
+		input := x.r.input(&configv1.ClusterProfile{ObjectMeta: metav1.ObjectMeta{Labels: labels}}, spec, c, get, subscription, nil)
 		download := input.Download
 		input.Download = func(ctx context.Context, request artifact.Request) (*artifact.Artifact, error) {
 			polled = polled || request.Digest == ""

@@ -106,7 +106,7 @@ func (b *build) product(kind string, name types.NamespacedName, parent metav1.Ob
 		},
 	}
 	if b.isCloudEvent() {
-		p.marks[triggerv1.CloudEventSourceLabel], p.marks[triggerv1.CloudEventSubjectLabel] = cloudNames(b.data.CloudEvents[0])
+		maps.Copy(p.marks, cloudLabels(b.data.CloudEvents[0]))
 	} else if b.data.Single {
 		p.marks[triggerv1.ResourceNamespaceLabel], p.marks[triggerv1.ResourceNameLabel] = b.data.Matching[0].Namespace, b.data.Matching[0].Name
 	}

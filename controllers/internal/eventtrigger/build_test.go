@@ -18,6 +18,7 @@ import (
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/templates"
 )
 
@@ -322,6 +323,23 @@ func BenchmarkUnchangedEvent(b *testing.B) {
 			if next, err := want.onto(stored[want.kind]); err != nil || claim(want, next) != nil || !equality.Semantic.DeepEqual(next, stored[want.kind]) {
 				b.Fatal("it would be written", err)
 			}
+		}
+	}
+}
+
+func TestWhatATenantsGeneratorMayMake(t *testing.T) {
+	for name, want := range map[string]string{"shop--a": "<nil>", "lua-methods": "make it start with shop--", "shop--token": "would be given a token"} {
+		w, e := scene{spec: "secretGenerator: [{name: plain, nameFormat: " + name + "}]"}.setUp(t)
+		w.trigger.Labels = tenant.Tenant{Namespace: "shop", Name: "deployer"}.Label(map[string]string{})
+		w.read = func(ctx context.Context, kind string, at types.NamespacedName) (map[string]any, error) {
+			body, err := readHub(ctx, kind, at)
+			if body["type"] = "Opaque"; name == "shop--token" {
+				body["type"] = "kubernetes.io/service-account-token"
+			}
+			return body, err
+		}
+		if _, err := w.build(t.Context(), e); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}
 }

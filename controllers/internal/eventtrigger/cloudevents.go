@@ -2,32 +2,33 @@ package eventtrigger
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/templates"
 )
 
 const cloudPrefix = "CloudEvent "
 
-func cloudObject(source, subject string) string {
-	return fmt.Sprintf("%s%q %q", cloudPrefix, source, subject)
+func cloudObject(event map[string]any) string {
+	return cloudPrefix + object.JSON([]any{event["source"], event["subject"]})
 }
 
 func (i identity) isCloudEvent() bool { return strings.HasPrefix(i.Object, cloudPrefix) }
 
-// cloudNames are what tells one CloudEvent's profile from another's.
-func cloudNames(event map[string]any) (source, subject string) {
+// cloudLabels name a CloudEvent as Sveltos does, which does not tell "a/b" from "a-b".
+func cloudLabels(event map[string]any) map[string]string {
 	name := func(field string) string {
 		text, _ := event[field].(string)
 		return strings.ReplaceAll(text, "/", "-")
 	}
-	return name("source"), name("subject")
+	return map[string]string{triggerv1.CloudEventSourceLabel: name("source"), triggerv1.CloudEventSubjectLabel: name("subject")}
 }
 
 func cloudEventsOf(stored *libv1.EventReport) []map[string]any {
@@ -47,7 +48,7 @@ func (p *pass) splitCloudEvents(ctx context.Context, all event) (events []event)
 	for i, cloudEvent := range slices.Backward(all.data.CloudEvents) {
 		one := all
 		one.data = templates.Event{Cluster: all.data.Cluster, CloudEvents: all.data.CloudEvents[i : i+1], Single: true}
-		if one.Object = cloudObject(cloudNames(cloudEvent)); seen[one.identity] {
+		if one.Object = cloudObject(cloudEvent); seen[one.identity] {
 			continue
 		}
 		seen[one.identity] = true
@@ -57,7 +58,7 @@ func (p *pass) splitCloudEvents(ctx context.Context, all event) (events []event)
 		case err != nil:
 			p.fail(one.identity, err, false)
 		case action == "Delete":
-			p.ended = append(p.ended, one.identity)
+			p.ended = append(p.ended, one.identity, one.alias())
 		case action == "Create" || p.trigger.Spec.CloudEventAction == "":
 			events = append(events, one)
 		default:
@@ -69,8 +70,8 @@ func (p *pass) splitCloudEvents(ctx context.Context, all event) (events []event)
 
 // lasts tells what stays though no report has its event: a message is sent once, and only a Delete takes it back.
 func (p *pass) lasts(id identity) bool {
-	if p.trigger.Spec.OneForEvent {
-		return p.messaging && id.isCloudEvent() && !slices.Contains(p.ended, id)
+	if p.messaging && p.trigger.Spec.OneForEvent {
+		return id.isCloudEvent() && !slices.Contains(p.ended, id)
 	}
 	return p.messaging && id.Object == ""
 }

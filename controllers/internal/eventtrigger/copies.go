@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/templates"
 )
 
@@ -72,6 +74,10 @@ func (b *build) generate(where, kind string, generator triggerv1.Generator) erro
 		}
 		made.annotations[edictv1.SensitiveAnnotation] = "true"
 	}
+	// It lies in the hub's namespace, where another name may be one that the hub or an administrator's profile reads.
+	if own := tenant.Of(b.trigger.Labels); own.IsSet() && !strings.HasPrefix(made.name.Name, own.Prefix()) {
+		return problem.New(problem.Invalid, "%s.nameFormat gives %s; for this tenant, make it start with %s", where, made.name.Name, own.Prefix())
+	}
 	return b.add(where+".nameFormat", made)
 }
 
@@ -101,6 +107,9 @@ func (b *build) renderCopy(kind string, t target, body map[string]any, name stri
 	delete(made.annotations, triggerv1.InstantiateAnnotation)
 	if secretType, isSecret := body["type"].(string); isSecret {
 		made.secretType = corev1.SecretType(secretType)
+	}
+	if made.secretType == corev1.SecretTypeServiceAccountToken {
+		return nil, problem.New(problem.Invalid, "%s has the type %s, so its copy would be given a token of the hub's namespace; use an Opaque Secret", origin, made.secretType)
 	}
 	var err error
 	if made.delimiters, err = templates.ParseDelimiters(made.annotations[edictv1.DelimitersAnnotation]); err != nil {

@@ -31,7 +31,7 @@ func sveltosMark(o client.Object) (mark, bool) {
 // sveltosIdentity lacks the object's kind, which Sveltos does not record.
 func sveltosIdentity(p pair, labels map[string]string) identity {
 	if source, isCloudEvent := labels[triggerv1.CloudEventSourceLabel]; isCloudEvent {
-		return identity{p, cloudObject(source, labels[triggerv1.CloudEventSubjectLabel])}
+		return identity{p, cloudPrefix + source + "/" + labels[triggerv1.CloudEventSubjectLabel]}
 	} else if labels[triggerv1.ResourceNameLabel] == "" {
 		return identity{pair: p}
 	}
@@ -41,13 +41,21 @@ func sveltosIdentity(p pair, labels map[string]string) identity {
 // alias is the identity that the product has if Sveltos made it.
 func (p *product) alias() identity { return sveltosIdentity(p.pair, p.marks) }
 
+// alias is the same for a single event.
+func (e event) alias() identity {
+	if e.isCloudEvent() {
+		return sveltosIdentity(e.pair, cloudLabels(e.data.CloudEvents[0]))
+	}
+	matching := e.data.Matching[0]
+	return sveltosIdentity(e.pair, map[string]string{triggerv1.ResourceNamespaceLabel: matching.Namespace, triggerv1.ResourceNameLabel: matching.Name})
+}
+
 // inherit files what Sveltos made under the event that it was made for, and tells each event which names to keep.
 func (p *pass) inherit(events []event) {
 	for i := range events {
 		e := &events[i]
-		if e.data.Single && !e.isCloudEvent() {
-			matching := e.data.Matching[0]
-			alias := sveltosIdentity(e.pair, map[string]string{triggerv1.ResourceNamespaceLabel: matching.Namespace, triggerv1.ResourceNameLabel: matching.Name})
+		if e.data.Single {
+			alias := e.alias()
 			if left, found := p.held[alias]; found {
 				own := p.held[e.identity]
 				p.held[e.identity] = holdings{slices.Concat(own.profiles, left.profiles), slices.Concat(own.copies, left.copies)}

@@ -126,7 +126,8 @@ func (c *check) visit(ctx context.Context, name client.ObjectKey, registered *li
 	config, err := access.Finder{Hub: c.hub.Config, Secret: func(ctx context.Context, secret types.NamespacedName) (map[string]any, error) {
 		return c.read(ctx, object.SecretKind.WithVersion("v1"), secret)
 	}}.Config(ctx, registered, false)
-	if err != nil && problem.From(err).Kind == problem.Invalid {
+	// Which hosts may have a cloud token is for the hub's flags to say.
+	if usesIdentity := registered.Spec.WorkloadIdentity != nil && access.Validate(registered) == nil; err != nil && problem.From(err).Kind == problem.Invalid && !usesIdentity {
 		c.add(Blocker, subject, err.Error())
 	} else if err != nil {
 		c.add(Note, subject, "its kubeconfig was not checked: "+kube.Cause(err))

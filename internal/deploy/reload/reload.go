@@ -30,7 +30,7 @@ const (
 	restartedAt = "kubectl.kubernetes.io/restartedAt"
 	// templateKey is that of the Pod template's own digest among the others.
 	templateKey = "template"
-	retryAfter  = 5 * time.Second
+	retryAfter  = 30 * time.Second
 )
 
 // Memory spares a pass the requests for workloads of which nothing has changed. The zero value is ready for use.
@@ -48,8 +48,7 @@ type workload struct {
 
 // Run follows a pass. While a Helm action is busy it only watches, as that may be about to restart the workload itself.
 func (m *Memory) Run(ctx context.Context, c *cluster.Client, inventory *configv1.Inventory, wrote, busy bool) (warnings []string, retryAt time.Time) {
-	// A tenant may deploy what it may not read.
-	conn, known := c.Remote.As(""), map[object.ID]workload{}
+	conn, known := c.Remote, map[object.ID]workload{}
 	m.wrote = m.wrote || wrote
 	for _, entry := range plan.Entries(inventory) {
 		id := plan.IDOf(entry)
@@ -60,10 +59,12 @@ func (m *Memory) Run(ctx context.Context, c *cluster.Client, inventory *configv1
 		w := m.known[id]
 		// The first read tells what to follow. A second one follows the watches, so that no change slips between.
 		for round := 0; err == nil && round < 2; round++ {
-			var seen string
-			if seen, err = watched(ctx, c, id, at, w.uses); err == nil && !busy && (m.wrote && round == 0 || seen != w.seen) {
+			// Where a watch fails, the next try takes its place.
+			seen, unwatched := watched(ctx, c, id, at, w.uses)
+			if !busy && (m.wrote && round == 0 || seen != w.seen || unwatched != nil) {
 				w.seen, err = seen, w.check(ctx, conn, at, m.wrote)
 			}
+			err = cmp.Or(err, unwatched)
 		}
 		if known[id] = w; err != nil {
 			known[id], retryAt = workload{uses: w.uses}, problem.Earlier(retryAt, time.Now().Add(retryAfter))
@@ -109,7 +110,8 @@ func (w *workload) check(ctx context.Context, conn *kube.Connection, at kube.Add
 	w.uses = usesOf(at.Namespace, &template.Spec)
 	for _, used := range w.uses {
 		key := used.Resource.Kind + "/" + used.Name
-		content, err := conn.Get(ctx, used)
+		// A tenant may mount what it may not read.
+		content, err := conn.As("").Get(ctx, used)
 		if err != nil {
 			return err
 		}

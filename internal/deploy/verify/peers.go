@@ -60,6 +60,7 @@ func (p *Peers) change(owner claims.Owner, edit func(*peer)) {
 	defer p.mu.Unlock()
 	before := cmp.Or(p.all[owner.Summary], &peer{Owner: owner})
 	me := *before
+	me.Owner = owner
 	edit(&me)
 	if p.all[owner.Summary] = &me; len(me.objects)+len(me.allowed) == 0 {
 		delete(p.all, owner.Summary)
@@ -82,12 +83,12 @@ func (p *Peers) beside(owner claims.Owner) (others []*peer) {
 	return others
 }
 
-// trade publishes a profile's allow probes. If it has policies, it gets those of the others.
+// trade publishes a profile's allow probes. If it has policies, it gets those of the others, but not those of a tenant with less rights.
 func (p *Peers) trade(owner claims.Owner, allowed []*submitted) (theirs []*submitted) {
 	p.change(owner, func(me *peer) {
 		me.probing, me.allowed = true, allowed
 		for _, other := range p.beside(owner) {
-			for i := 0; len(me.objects) > 0 && i < len(other.allowed); i++ {
+			for i := 0; len(me.objects) > 0 && other.Tenant.Covers(owner.Tenant) && i < len(other.allowed); i++ {
 				theirs = append(theirs, &submitted{Object: other.allowed[i].Object, secrets: other.allowed[i].secrets, profile: other.Profile})
 			}
 		}
@@ -100,7 +101,7 @@ func (p *Peers) blamed(owner claims.Owner, refusal policyengine.Refusal) string 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, other := range p.beside(owner) {
-		if other.probing && slices.ContainsFunc(other.objects, func(id object.ID) bool { return refusal.Involves(id.GroupKind, id.Name) }) {
+		if other.probing && owner.Tenant.Covers(other.Tenant) && slices.ContainsFunc(other.objects, func(id object.ID) bool { return refusal.Involves(id.GroupKind, id.Name) }) {
 			return other.Profile
 		}
 	}

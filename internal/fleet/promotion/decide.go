@@ -13,6 +13,7 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/tenant"
 )
 
 // Input is all that a decision goes by. None of it is changed.
@@ -221,6 +222,7 @@ func (d *decision) write(profile *configv1.ClusterProfile, dropped []string) {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
 	}
 	next.Spec = profile.Spec
+	tenant.Of(profile.Labels).Label(next.Labels)
 	d.update(next)
 }
 

@@ -23,8 +23,9 @@ func Label(promotion string) string {
 }
 
 // Owns tells whether a profile is one of a promotion's. They have no owner reference, since a restore changes UIDs.
+// A tenant's promotion owns none that has other rights than the tenant's.
 func Owns(p *configv1.ClusterPromotion, profile *configv1.ClusterProfile) bool {
-	return profile.Namespace == "" && profile.Labels[configv1.PromotionLabel] == Label(p.Name)
+	return profile.Namespace == "" && profile.Labels[configv1.PromotionLabel] == Label(p.Name) && tenant.Of(p.Labels).Covers(tenant.Of(profile.Labels))
 }
 
 // options are the annotations that a promotion passes on to its stages' profiles.

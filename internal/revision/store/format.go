@@ -14,6 +14,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/deploy/helm"
+	"github.com/edict/edict/internal/download/signature"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/patch"
 	"github.com/edict/edict/internal/problem"
@@ -72,6 +73,9 @@ type storedRelease struct {
 	Options    configv1.HelmOptions `json:"options,omitzero"`
 	Sensitive  bool                 `json:"sensitive,omitempty"`
 	Generated  bool                 `json:"generated,omitempty"`
+	// These public keys and identities check a chart that has to be downloaded again.
+	Signer  signature.Signer `json:"signer,omitzero"`
+	Keyring []byte           `json:"keyring,omitempty"`
 }
 
 type storedEdits struct {
@@ -127,6 +131,7 @@ func encode(r *revision.Revision, chartName func(*revision.Release) string) (lin
 		stored := &storedRelease{
 			Namespace: release.Namespace, Name: release.Name, Digest: release.Digest, Absent: release.Absent, Chart: release.Chart.ChartName,
 			Version: release.Version, Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated, Secret: release.Secret,
+			Signer: release.Chart.Proof.Signer, Keyring: []byte(release.Chart.Proof.Keyring),
 		}
 		if address, err := url.Parse(release.Chart.RepositoryURL); err == nil && !release.Absent {
 			address.User = nil
@@ -160,7 +165,7 @@ func decode(lines []line) (r *revision.Revision, charts []string, err error) {
 		case release != nil:
 			r.Releases = append(r.Releases, &revision.Release{
 				Namespace: release.Namespace, Name: release.Name, Inputs: release.Digest, Digest: release.Digest, Absent: release.Absent, Version: release.Version, Archive: release.Archive,
-				Chart:  helm.Source{RepositoryURL: release.Repository, ChartName: release.Chart, Version: release.Version},
+				Chart:  helm.Source{RepositoryURL: release.Repository, ChartName: release.Chart, Version: release.Version, Proof: helm.Proof{Signer: release.Signer, Keyring: string(release.Keyring)}},
 				Values: release.Values, Options: release.Options, Sensitive: release.Sensitive, Generated: release.Generated, Secret: release.Secret,
 			})
 			if release.Archive != "" {

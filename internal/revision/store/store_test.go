@@ -18,6 +18,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/deploy/helm"
+	"github.com/edict/edict/internal/download/signature"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
@@ -123,6 +124,8 @@ func TestEveryPartComesBack(t *testing.T) {
 		KustomizeProblems: problem.List{problem.New(problem.Invalid, "broken")},
 		Edits:             revision.Edits{Loaded: true, Patches: []revision.Patch{{Spec: spec}}, Exclusions: []revision.Exclusion{{Paths: []object.Pointer{{"data"}}}}},
 	}
+	proof := helm.Proof{Signer: signature.Signer{PublicKey: "key"}, Keyring: "\x99\xff"}
+	want.Releases[0].Chart.Proof = proof
 	name := f.put(want, "")
 	f.expectContent(name, want)
 	stored, err := f.Get(t.Context(), name)
@@ -131,8 +134,8 @@ func TestEveryPartComesBack(t *testing.T) {
 	patched, err := got.Edits.Patch(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": map[string]any{"name": "x"}, "data": map[string]any{}})
 	must(t, err)
 	if diff := cmp.Diff(
-		[]any{want.Probes, want.Releases[0].Values, true, 1, map[string]any{"a": "b"}, []object.Pointer{{"data"}}},
-		[]any{got.Probes, release.Values, release.Options.Wait, len(got.KustomizeProblems), patched.Body["data"], got.Edits.Excluded(patched.Body)},
+		[]any{proof, want.Probes, want.Releases[0].Values, true, 1, map[string]any{"a": "b"}, []object.Pointer{{"data"}}},
+		[]any{release.Chart.Proof, got.Probes, release.Values, release.Options.Wait, len(got.KustomizeProblems), patched.Body["data"], got.Edits.Excluded(patched.Body)},
 	); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
