@@ -33,6 +33,14 @@ func (p *program) compileMessaging(criteria []libv1.MessagingMatchCriteria) (err
 	return err
 }
 
+// selecting counts the selectors that the user has written.
+func (p *program) selecting() int {
+	if p.messages != nil {
+		return len(p.selectors) - 1
+	}
+	return len(p.selectors)
+}
+
 // cloudEvents follows the settings, and gives what has been heard.
 func (j *job) cloudEvents() ([]json.RawMessage, error) {
 	if j.spec.compiled.messages == nil {

@@ -61,7 +61,7 @@ func TestShards(t *testing.T) {
 	w.expectNoSeries(suite.hub, `cluster_name="c1",cluster_namespace="$NS"`)
 	controllers, err := w.series(blue, "controller_runtime_active_workers{")
 	w.must(err)
-	if others := slices.DeleteFunc(controllers, regexp.MustCompile(`"(clustersummary|denialreport|heartbeat|hubagent|shard|sveltoscluster)"`).MatchString); len(others) > 0 {
+	if others := slices.DeleteFunc(controllers, regexp.MustCompile(`"(clustersummary|debuggingconfiguration|denialreport|grants|heartbeat|hubagent|shard|sveltoscluster)"`).MatchString); len(others) > 0 {
 		t.Errorf("a shard runs what is the main hub's: %s", others)
 	}
 

@@ -105,7 +105,10 @@ func (k *keeper) mend(ctx context.Context, conn *kube.Connection, p part, m *mem
 			return err
 		}
 		wanted["spec"] = trial.Body["spec"]
-		same = object.JSON(wanted) == object.JSON(live)
+		// Format 1 named the image's user, which alone is no reason to restart an agent.
+		named := runtime.DeepCopyJSON(wanted)
+		object.Pointer{"spec", "template", "spec", "securityContext", "runAsUser"}.Set(named, 65532)
+		same = slices.Contains([]string{object.JSON(wanted), object.JSON(named)}, object.JSON(live))
 	}
 	if !same {
 		if m.repairs >= repairsPerMinute {

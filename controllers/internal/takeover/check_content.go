@@ -21,6 +21,7 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/internal/validate"
 	"github.com/edict/edict/templates"
 )
@@ -30,6 +31,8 @@ func (c *check) fields(context.Context) error {
 	for _, o := range all[client.Object](c) {
 		if fields := validate.Unsupported(o); len(fields) > 0 {
 			c.add(Blocker, titleOf(o), problem.NotSupported(fields...).Message)
+		} else if invalid := tenant.Check(o.GetLabels()); invalid != nil {
+			c.add(Blocker, titleOf(o), invalid.Message)
 		} else if _, isPromotion := o.(*configv1.ClusterPromotion); isPromotion {
 			for _, invalid := range validate.Object(o) {
 				c.add(Blocker, titleOf(o), invalid.Message)
