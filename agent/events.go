@@ -25,7 +25,7 @@ func (j *job) selectEvents() (Verdict, error) {
 		}
 	}
 	if j.spec.compiled.script == nil {
-		for _, selection := range j.selections[:len(j.spec.Selectors())] {
+		for _, selection := range j.selected() {
 			apiVersion, kind := selection.Filter.Kind.ToAPIVersionAndKind()
 			for _, object := range selection.Objects() {
 				add(corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: object.Namespace, Name: object.Name}, object.Body)

@@ -166,7 +166,7 @@ func (j *job) evaluate(taken []watch.Changes) (Verdict, error) {
 // objects joins the selections.
 func (j *job) objects() []*watch.Object {
 	var objects []*watch.Object
-	for _, selection := range j.selections[:j.spec.compiled.selecting()] {
+	for _, selection := range j.selected() {
 		objects = append(objects, selection.Objects()...)
 	}
 	return objects

@@ -33,12 +33,12 @@ func (p *program) compileMessaging(criteria []libv1.MessagingMatchCriteria) (err
 	return err
 }
 
-// selecting counts the selectors that the user has written.
-func (p *program) selecting() int {
-	if p.messages != nil {
-		return len(p.selectors) - 1
+// selected gives the selections that the user has written, without that of the settings for NATS.
+func (j *job) selected() []*match.Selection {
+	if j.spec.compiled.messages != nil {
+		return j.selections[:len(j.selections)-1]
 	}
-	return len(p.selectors)
+	return j.selections
 }
 
 // cloudEvents follows the settings, and gives what has been heard.

@@ -5,7 +5,6 @@ package rolerequest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -117,20 +116,18 @@ func (r *clusters) Reconcile(ctx context.Context, request reconcile.Request) (re
 		r.gather(ctx, subscription, s, all, cluster)
 		s.converge(ctx)
 	}
-	var failures []error
+	again := false
 	for i := range all {
 		problems := s.problems[all[i].Name]
 		problems.Add(halt)
-		failures = append(failures, r.report(ctx, &all[i], cluster, problems))
-		if slices.ContainsFunc(problems, func(p *problem.Problem) bool { return p.Kind == problem.Failed || p.Kind == problem.Conflict }) {
-			failures = append(failures, errRetry)
+		err := r.report(ctx, &all[i], cluster, problems)
+		if err != nil || slices.ContainsFunc(problems, func(p *problem.Problem) bool { return p.Kind == problem.Failed || p.Kind == problem.Conflict }) {
+			again = true
 		}
 	}
 	// The queue's back-off serves both, with no line in the log: status has the cause.
-	return reconcile.Result{Requeue: errors.Join(failures...) != nil}, nil
+	return reconcile.Result{Requeue: again}, nil
 }
-
-var errRetry = errors.New("to be tried again")
 
 func (r *clusters) gather(ctx context.Context, subscription *kube.Subscription, s *site, all []libv1.RoleRequest, cluster *libv1.SveltosCluster) {
 	for i := range all {
