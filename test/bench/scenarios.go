@@ -122,7 +122,7 @@ func (t *trial) rollBack(ctx context.Context) error {
 		}
 		return nil
 	}
-	if exec.CommandContext(ctx, t.edict, "rollback", "--help").Run() != nil {
+	if help, _ := exec.CommandContext(ctx, t.edict, "rollback", "--help").Output(); !strings.Contains(string(help), "edict rollback") {
 		return nil
 	}
 	for range t.edits {

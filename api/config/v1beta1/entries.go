@@ -16,6 +16,7 @@ type ObjectEntries []ObjectEntry
 const (
 	entryColumns = 8
 	emptyColumn  = "-"
+	usualLine    = 160
 )
 
 func (e *ObjectEntry) columns() [entryColumns]*string {
@@ -30,7 +31,10 @@ func fitsColumn(value string) bool {
 // MarshalJSON gives a string.
 func (entries ObjectEntries) MarshalJSON() ([]byte, error) {
 	var text strings.Builder
-	var rest ObjectEntry
+	text.Grow(len(entries) * usualLine)
+	// Neighbours mostly have the same JSON, which is slow to make.
+	var rest, previous ObjectEntry
+	var tail []byte
 	for _, rest = range entries {
 		for i, column := range rest.columns() {
 			if i > 0 {
@@ -43,11 +47,14 @@ func (entries ObjectEntries) MarshalJSON() ([]byte, error) {
 				text.WriteString(emptyColumn)
 			}
 		}
-		if !reflect.ValueOf(&rest).Elem().IsZero() {
-			tail, err := json.Marshal(&rest)
-			if err != nil {
+		if tail == nil || !reflect.DeepEqual(&rest, &previous) {
+			var err error
+			if tail, err = json.Marshal(&rest); err != nil {
 				return nil, err
 			}
+			previous = rest
+		}
+		if string(tail) != "{}" {
 			text.WriteByte(' ')
 			text.Write(tail)
 		}

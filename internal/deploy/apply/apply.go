@@ -80,6 +80,15 @@ func (w *Write) send(ctx context.Context) (kube.Reply, error) {
 	return reply, err
 }
 
+// SendNew applies an object only if there is none, which needs no read. The reply holds metadata alone.
+// No object has the resourceVersion 1, and an API server ignores that field in an apply that creates.
+func (w Write) SendNew(ctx context.Context) (kube.Reply, error) {
+	manifest := w.Subject.Prepared(nil)
+	object.Wrap(manifest).SetResourceVersion("1")
+	w.Address.MetadataOnly = true
+	return w.Conn.Apply(ctx, w.Address, manifest, w.DryRun)
+}
+
 // Predict gives how a live object differs from what the write would leave, as far as that can be told.
 func (w Write) Predict(ctx context.Context, live *drift.Live) ([]drift.Change, error) {
 	w.Live, w.DryRun = live.Body, true

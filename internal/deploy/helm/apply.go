@@ -111,14 +111,19 @@ func worthRepeating(err error) bool {
 // Write reads a chart's object, and gives the write that takes it to its manifest, which it changes in place.
 // take says that a source has given the object up.
 func Write(ctx context.Context, conn *kube.Connection, at kube.Address, manifest map[string]any, force, take bool) (apply.Write, error) {
-	w := apply.Write{Conn: conn, Address: at, From: drift.Chart, Clean: force, Subject: drift.Subject{Manifest: manifest, InRelease: true, Overwrite: force}}
-	edictobject.Wrap(manifest).SetNamespace(at.Namespace)
-	err := edictobject.Normalise(manifest, false)
+	w, err := unread(conn, at, manifest, force)
 	if err == nil {
 		w.Live, err = conn.Get(ctx, at)
 		w.Absent, w.Beside = w.Live == nil, !take && edictobject.Wrap(w.Live).GetAnnotations()[edictv1.OwnerAnnotation] != ""
 	}
 	return w, err
+}
+
+// unread is a Write before its object has been read.
+func unread(conn *kube.Connection, at kube.Address, manifest map[string]any, force bool) (apply.Write, error) {
+	edictobject.Wrap(manifest).SetNamespace(at.Namespace)
+	w := apply.Write{Conn: conn, Address: at, From: drift.Chart, Clean: force, Subject: drift.Subject{Manifest: manifest, InRelease: true, Overwrite: force}}
+	return w, edictobject.Normalise(manifest, false)
 }
 
 func (s *session) apply(ctx context.Context, t *target, options applyOptions) error {
@@ -129,6 +134,16 @@ func (s *session) apply(ctx context.Context, t *target, options applyOptions) er
 		stamp(manifest, s.namespace, s.name)
 	}
 	unchanged := options.settled && t.old != nil && bytes.Equal(t.old.body, t.body)
+	if t.absent && !unchanged {
+		w, err := unread(s.conn, t.at.kube(), manifest, false)
+		if err != nil {
+			return err
+		}
+		// Any refusal, as of an object that has appeared since the plan, is met again on the way that reads it.
+		if reply, err := w.SendNew(ctx); err == nil || kube.IsUnreachable(err) {
+			return s.noteWrite(t, options, reply, true, err)
+		}
+	}
 	w, err := Write(ctx, s.conn, t.at.kube(), manifest, options.force, t.foreign)
 	switch live := edictobject.Wrap(w.Live); {
 	case err != nil:
@@ -144,12 +159,16 @@ func (s *session) apply(ctx context.Context, t *target, options applyOptions) er
 	}
 	w.Brief = true
 	reply, err := w.Send(ctx)
+	return s.noteWrite(t, options, reply, w.Absent, err)
+}
+
+func (s *session) noteWrite(t *target, options applyOptions, reply kube.Reply, absent bool, err error) error {
 	if options.unmarked {
 		s.warnOf(t.object, t.at, reply)
 	} else {
 		s.noteWarnings(t, reply)
 	}
-	t.created = t.created || w.Absent && err == nil
+	t.created = t.created || absent && err == nil
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"time"
 
 	"helm.sh/helm/v3/pkg/releaseutil"
@@ -196,16 +197,17 @@ func (c *Charts) parseManifest(ctx context.Context, manifest string) (objects []
 // documentText writes an object for the stored manifest. A large one stays
 // JSON, which is YAML too, at half the size and a tenth of the time.
 func documentText(body []byte) string {
+	// JSON allows these as they are, and YAML refuses or folds them.
+	unfit := func(r rune) bool { return (r >= 0x7f && r <= 0x9f) || r == 0xfeff || r == 0xfffe || r == 0xffff }
 	var text strings.Builder
 	text.Grow(len(body))
-	for _, r := range string(body) {
-		// JSON allows these as they are, and YAML refuses or folds them.
-		if (r >= 0x7f && r <= 0x9f) || r == 0xfeff || r == 0xfffe || r == 0xffff {
-			fmt.Fprintf(&text, `\u%04x`, r)
-		} else {
-			text.WriteRune(r)
-		}
+	rest := body
+	for at := bytes.IndexFunc(rest, unfit); at >= 0; at = bytes.IndexFunc(rest, unfit) {
+		r, size := utf8.DecodeRune(rest[at:])
+		fmt.Fprintf(&text, `%s\u%04x`, rest[:at], r)
+		rest = rest[at+size:]
 	}
+	text.Write(rest)
 	// The YAML encoder leaves the key "<<" unquoted, which makes it a merge.
 	if len(body) >= largeDocument || bytes.Contains(body, []byte(`"\u003c\u003c":`)) {
 		return text.String()

@@ -12,6 +12,7 @@ import (
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/revision"
 )
 
@@ -145,10 +146,15 @@ func (r *reader) look(ctx context.Context, targets []*target) {
 
 func (r *reader) lookAtOwn(ctx context.Context, key list, group []*target) {
 	options := metav1.ListOptions{LabelSelector: r.Client.Watched(key.resource).Selector}
+	fromWatch := r.watches() && !r.VerifyObjects
 	if r.Drift == plan.DriftIgnored {
 		// A stale answer is safe: the ledger guards ownership, and a deletion names the version that it saw.
 		options.ResourceVersion = "0"
-	} else if r.watches() && !r.VerifyObjects {
+		// Policies are watched in every mode, for their readiness.
+		engine, _ := policyengine.Of(group[0].ID.GroupKind)
+		fromWatch = engine != nil && !r.Preview && !r.Withdrawing
+	}
+	if fromWatch {
 		var informer *kube.Informer
 		for _, t := range group {
 			informer = r.Client.Follow(t.ID, t.address)

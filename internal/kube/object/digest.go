@@ -6,16 +6,21 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"io"
 )
 
 // Digest is a 128-bit digest of its parts, which is also a valid label value.
 // Digests are stored, so the way in which they are made must not change.
 func Digest(parts ...string) string {
 	h := sha256.New()
+	// One buffer serves all parts, where each would else be copied to the heap.
+	var buffer [512]byte
 	for _, part := range parts {
-		h.Write(binary.AppendUvarint(nil, uint64(len(part))))
-		_, _ = io.WriteString(h, part)
+		h.Write(binary.AppendUvarint(buffer[:0], uint64(len(part))))
+		for part != "" {
+			n := copy(buffer[:], part)
+			h.Write(buffer[:n])
+			part = part[n:]
+		}
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
