@@ -2,7 +2,7 @@
 # on the concurrent packages that have few. `make test-race` covers everything.
 RACED = ./templates/... ./internal/cache/... ./internal/deploy/claims/... ./internal/redact/...
 
-.PHONY: build bench demo sandbox test test-race chaos generate lint release
+.PHONY: build bench demo sandbox test test-pull test-race chaos generate lint release
 
 build:
 	go build -o bin/edict ./cmd/edict
@@ -19,6 +19,10 @@ bench: build
 test:
 	go test -vet=off -timeout 30m ./...
 	go test -vet=off -race $(RACED)
+
+# The end-to-end tests, with every cluster in pull mode. `make test` runs a choice of them that way.
+test-pull:
+	EDICT_TEST_PULL=1 go test -vet=off -count=1 -timeout 60m ./test/e2e
 
 # Through GOFLAGS, so that the hub which the tests build is checked too.
 test-race:

@@ -55,7 +55,7 @@ func (r *reporter) run(ctx context.Context) {
 			continue
 		}
 		if packed == nil {
-			packed, err = packVerdicts(verdicts)
+			packed, err = PackVerdicts(verdicts)
 		}
 		if err == nil {
 			err = r.send(ctx, orders.Hub, packed)

@@ -14,9 +14,9 @@ import (
 	"github.com/edict/edict/internal/problem"
 )
 
-// packVerdicts gives the value of VerdictsKey: a line of JSON for each verdict, compressed. They
+// PackVerdicts gives the value of VerdictsKey: a line of JSON for each verdict, compressed. They
 // travel in one object so that they change together. The largest become errors until all fit.
-func packVerdicts(verdicts []Verdict) ([]byte, error) {
+func PackVerdicts(verdicts []Verdict) ([]byte, error) {
 	lines := make([][]byte, len(verdicts))
 	for i, verdict := range verdicts {
 		var err error
@@ -79,4 +79,24 @@ func (v Verdict) wellFormed() bool {
 		!slices.ContainsFunc(slices.Concat(v.Resources, v.CloudEvents), func(body json.RawMessage) bool { return !bytes.HasPrefix(body, []byte("{")) }) &&
 		(v.Compliance == nil || compliance.WellFormed(v.Compliance)) &&
 		sizeOf(v) <= MaxVerdictBytes
+}
+
+// Silent stands for the verdicts of an agent that does not report. A failed evaluation keeps its last result: labels and policies stay, and nothing shows green.
+func Silent(specs []Spec) []Verdict {
+	unknown := make([]Verdict, len(specs))
+	for i, spec := range specs {
+		unknown[i] = Verdict{Ref: spec.Ref, Error: "the agent is silent; see the SveltosCluster's conditions"}
+	}
+	return unknown
+}
+
+// WithoutSecrets refuses what would put the values of Secrets into an AgentReport, which more people may read.
+func WithoutSecrets(specs []Spec) []Spec {
+	specs = slices.Clone(specs)
+	for i, spec := range specs {
+		if spec.CollectsSecrets() {
+			specs[i].Refusal = "an agent that sends its reports would store the Secrets in the clear; have the hub collect this cluster's reports, or turn collectResources off"
+		}
+	}
+	return specs
 }

@@ -21,7 +21,7 @@ func roundTrip(t *testing.T, verdicts []Verdict) []Verdict {
 	for _, verdict := range verdicts {
 		specs = append(specs, Spec{Ref: verdict.Ref})
 	}
-	packed, err := packVerdicts(verdicts)
+	packed, err := PackVerdicts(verdicts)
 	if err != nil || len(packed) > maxPackedBytes {
 		t.Fatalf("packed %d bytes, error %v", len(packed), err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/edict/edict/controllers/internal/hubagent"
 	"github.com/edict/edict/controllers/internal/report"
 	"github.com/edict/edict/controllers/internal/shard"
+	"github.com/edict/edict/controllers/internal/sveltoscluster"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/revision/store"
@@ -25,8 +26,8 @@ import (
 type AgentOptions = clusteragent.Options
 
 // setupAgents adds the hosts of the agents, and the reconcilers that act on their reports.
-func setupAgents(ctx context.Context, mgr manager.Manager, own *shard.Shard, hub *kube.Connection, pool *kube.Pool, sources *source.Store, revisions *store.Store, options Options, board *agentstatus.Board) error {
-	installer, err := clusteragent.New(options.Agents, hub, board)
+func setupAgents(ctx context.Context, mgr manager.Manager, own *shard.Shard, hub *kube.Connection, pool *kube.Pool, sources *source.Store, revisions *store.Store, options Options, board *agentstatus.Board, pulling sveltoscluster.PullOptions) error {
+	installer, err := clusteragent.New(options.Agents, hub, board, pulling.Patches)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func setupAgents(ctx context.Context, mgr manager.Manager, own *shard.Shard, hub
 	catalog.NATS = options.NATS
 	if err := errors.Join(
 		report.Index(ctx, mgr.GetFieldIndexer()),
-		hubagent.Setup(ctx, mgr, own, pool, revisions, catalog, installer, auditor),
+		hubagent.Setup(ctx, mgr, own, pool, pulling.Mailboxes, revisions, catalog, installer, auditor),
 	); err != nil || !own.Main() {
 		return err
 	}

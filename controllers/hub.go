@@ -22,6 +22,7 @@ import (
 
 	"github.com/edict/edict/api"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/controllers/internal/agentpatch"
 	"github.com/edict/edict/controllers/internal/agentstatus"
 	"github.com/edict/edict/controllers/internal/alertroute"
 	"github.com/edict/edict/controllers/internal/capicluster"
@@ -47,6 +48,7 @@ import (
 	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/notify"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/internal/revision/store"
 	"github.com/edict/edict/templates"
 )
@@ -129,6 +131,11 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 	pool, sources := kube.NewPool(ctx, lease.permit, options.ProbeInterval, options.AllowUnsafeKubeconfigs), source.NewStore(hub)
 	revisions, renderer := store.New(hub, options.RevisionNamespace), &clustersummary.Renderer{}
 	agents, own := &agentstatus.Board{}, shard.New(options.ShardKey, mgr.GetCache(), mgr.Elected())
+	pulling := sveltoscluster.PullOptions{
+		Mailboxes: &pull.Mailboxes{Hub: hub}, Image: options.Agents.Image,
+		Patches:  agentpatch.Patches{Sources: sources, Shared: types.NamespacedName{Namespace: options.Namespace, Name: options.Agents.Patches}},
+		Settings: sveltoscluster.Settings{Heartbeat: options.Agents.Heartbeat, ProbeInterval: options.ProbeInterval, ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval},
+	}
 	if err := errors.Join(
 		lease.setup(mgr, config, options),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -136,18 +143,18 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		own.Setup(mgr, pool, options.Namespace),
 		gauges.Setup(mgr, own),
 		debugging.Setup(mgr, options.LogLevel),
-		sveltoscluster.Setup(ctx, mgr, pool, sources, access.Finder{Hub: config, Hosts: options.IdentityHosts}, agents, own),
+		sveltoscluster.Setup(ctx, mgr, pool, sources, access.Finder{Hub: config, Hosts: options.IdentityHosts}, agents, own, pulling),
 		sveltoscluster.SetupHeartbeats(mgr, own),
 		clusterprofile.Index(ctx, mgr),
 		driftrecord.Index(ctx, mgr),
 		orders.Index(ctx, mgr.GetFieldIndexer()),
 		clustersummary.Setup(ctx, mgr, clustersummary.Options{
-			Hub: hub, Revisions: revisions, Pool: pool, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
+			Hub: hub, Revisions: revisions, Pool: pool, Mailboxes: pulling.Mailboxes, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
 			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer, VersionCheckInterval: options.VersionCheckInterval,
 		}),
-		rolerequest.Setup(mgr, own, pool, sources),
-		denialreport.Setup(ctx, mgr, own, pool),
-		setupAgents(ctx, mgr, own, hub, pool, sources, revisions, options, agents),
+		rolerequest.Setup(mgr, own, pool, pulling.Mailboxes, sources),
+		denialreport.Setup(ctx, mgr, own, pool, pulling.Mailboxes),
+		setupAgents(ctx, mgr, own, hub, pool, sources, revisions, options, agents, pulling),
 	); err != nil {
 		return err
 	}
@@ -175,5 +182,6 @@ func setupFleet(ctx context.Context, mgr manager.Manager, hub *kube.Connection, 
 		alertroute.Setup(ctx, mgr, sources),
 		intervention.Setup(mgr),
 		takeover.Setup(mgr),
+		sveltoscluster.SetupMailboxes(mgr, hub, options.Agents.Heartbeat),
 	)
 }

@@ -53,6 +53,11 @@ spec:
                   the change, and never reads the time.
                 format: date-time
                 type: string
+              report:
+                description: Report is what the agent of a cluster in pull mode has
+                  to say on one topic, compressed.
+                format: byte
+                type: string
               verdicts:
                 description: Verdicts is read by the hub, which checks it and writes
                   the reports of Sveltos's kinds.

@@ -225,7 +225,8 @@ spec:
                 description: Paused stops all deploys, repairs and withdrawals.
                 type: boolean
               pullMode:
-                description: PullMode is reported as unsupported.
+                description: PullMode is for a cluster that the hub cannot reach.
+                  An agent in it fetches what it is to have.
                 type: boolean
                 x-kubernetes-validations:
                 - message: pullMode cannot be changed

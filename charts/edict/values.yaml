@@ -26,7 +26,7 @@ agent:
   reportMode: CollectFromManagementCluster
   # Defaults to the hub's image.
   image: ""
-  # The management cluster's API server, for agents that send their reports.
+  # The management cluster's API server, for agents that send their reports or are in pull mode.
   # Setting it lets the hub make their ServiceAccounts, tokens, Roles and RoleBindings.
   hubURL: ""
 

@@ -18,8 +18,10 @@ import (
 
 func agentCommand() *cobra.Command {
 	var (
-		namespace string
-		process   processFlags
+		namespace     string
+		process       processFlags
+		pulls         bool
+		probeInterval time.Duration
 	)
 	command := &cobra.Command{
 		Use:   "agent",
@@ -30,15 +32,22 @@ func agentCommand() *cobra.Command {
 			if validation.IsDNS1123Label(namespace) != nil {
 				return errors.New("--namespace must name the agent's namespace, which the SveltosCluster shows as status.agent.namespace")
 			}
+			if probeInterval <= 0 {
+				return usageErrorf("--probe-interval must be above zero")
+			}
 			config, err := process.start(command.Context())
 			if err != nil {
 				return err
+			} else if pulls {
+				return controllers.RunPullAgent(log.IntoContext(command.Context(), log.Log), config, namespace, probeInterval)
 			}
 			return agent.Serve(log.IntoContext(command.Context(), log.Log), config, namespace)
 		},
 	}
 	process.bind(command.Flags())
 	command.Flags().StringVar(&namespace, "namespace", "", "namespace that the hub made for this agent")
+	command.Flags().BoolVar(&pulls, "pull", false, "also deploy and guard the cluster's content, which the agent fetches from the management cluster")
+	command.Flags().DurationVar(&probeInterval, "probe-interval", 10*time.Second, "with --pull: time between probes of the cluster's API server")
 	return command
 }
 
@@ -47,6 +56,7 @@ func bindAgentFlags(flags *pflag.FlagSet, options *controllers.AgentOptions) {
 	flags.StringVar(&options.Placement, "agent", edictv1.AgentInHub,
 		fmt.Sprintf("where agents run, unless a cluster's annotation says otherwise: %s or %s", edictv1.AgentInHub, edictv1.AgentInCluster))
 	flags.StringVar(&options.Image, "agent-image", "", "image of agents in clusters; its entry point is edict, of the hub's version")
+	flags.StringVar(&options.Patches, "agent-patches", "", "ConfigMap in the hub's namespace with patches for the Deployment of every agent in a cluster")
 	flags.StringVar(&options.ReportMode, "agent-report-mode", string(libv1.CollectReports),
 		fmt.Sprintf("how their reports travel, unless a cluster's annotation says otherwise: %s or %s", libv1.CollectReports, libv1.SendReports))
 	flags.StringVar(&options.HubURL, "agent-hub-url", "", "https URL of the management cluster's API server, for agents that send their reports")

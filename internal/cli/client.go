@@ -12,12 +12,11 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/discovery"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -93,7 +92,7 @@ func (c *clientFlags) connect(ctx context.Context, needed ...client.Object) (*hu
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, edictv1.FieldManager, rest.NoWarnings{}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(api.AddToScheme(scheme), corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(api.AddToScheme(scheme), clientscheme.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	if err := requireKinds(ctx, config, scheme, append(needed, &libv1.SveltosCluster{})); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +33,7 @@ type registerOptions struct {
 	// common is what all requests share.
 	common onboard.Request
 	wait   time.Duration
+	pull   pullFlags
 }
 
 type registerResult struct {
@@ -53,9 +53,12 @@ func clusterRegisterCommand() *cobra.Command {
 		Short: "Register the clusters of kubeconfig contexts",
 		Long: "Register the clusters of kubeconfig contexts.\n\n" +
 			"Your login, exec plugins included, is used once to make a ServiceAccount in each cluster. The hub gets only\n" +
-			"that account's token, and renews it. Run the command again to replace a token that has expired.",
+			"that account's token, and renews it. Run the command again to replace a token that has expired.\n\n" +
+			"With --pull, the one argument names a cluster that the hub cannot reach. The command prints the YAML of an\n" +
+			"agent that fetches the cluster's content, and the hub gets no credentials for it.",
 		Example: "  edict cluster register prod-1 prod-2 --label env=prod\n" +
-			"  edict cluster register shop=arn:aws:eks:eu-west-1:111122223333:cluster/main --context management",
+			"  edict cluster register shop=arn:aws:eks:eu-west-1:111122223333:cluster/main --context management\n" +
+			"  edict cluster register edge-1 --pull --label env=edge | kubectl --context edge-1 apply -f -",
 		ValidArgsFunction: o.completeLogins,
 		RunE:              o.run,
 	}
@@ -65,23 +68,25 @@ func clusterRegisterCommand() *cobra.Command {
 	flags.Lookup("namespace").Usage = "namespace of the registrations, which is created if need be (default: " + defaultClusterNamespace + ")"
 	flags.StringToStringVar(&o.common.Labels, "label", nil, "labels that profiles select by, such as env=prod,region=eu")
 	flags.StringVar(&o.common.Server, "cluster-server", "", "URL at which the hub reaches the cluster (default: the context's)")
-	flags.StringVar(&o.common.ClusterRole, "cluster-role", "", "ClusterRole for the hub's account (default: "+onboard.DefaultRole+")")
+	flags.StringVar(&o.common.ClusterRole, "cluster-role", "", "ClusterRole for the hub's account, or for the agent of --pull (default: "+onboard.DefaultRole+")")
 	flags.StringVar(&o.common.AccountNamespace, "account-namespace", "", "namespace in the cluster for the hub's account, which is created if need be (default: kube-system)")
-	flags.DurationVar(&o.common.TokenLifetime, "token-lifetime", 0, "how long a token lasts, and so how long the hub may be down (default: 72h)")
+	flags.DurationVar(&o.common.TokenLifetime, "token-lifetime", 0, "how long a token lasts, and so how long the hub may be down, or the link of --pull be cut (default: 72h)")
 	flags.BoolVar(&o.common.Replace, "replace", false, "replace credentials that were made otherwise, or for another cluster")
 	flags.BoolVar(&o.common.DryRun, "dry-run", false, "log in and show what would be made, but write nothing")
 	flags.DurationVar(&o.wait, "wait", 30*time.Second, "how long to wait for the hub to connect; 0 does not wait")
+	o.pull.bind(command)
 	return command
 }
 
 func (o *registerOptions) check(args []string) error {
-	server, err := url.Parse(o.common.Server)
-	switch {
+	switch err := o.pull.check(args); {
+	case err != nil:
+		return err
 	case len(args) == 0:
 		return usageErrorf("name one or more contexts, as kubectl config get-contexts lists them")
 	case o.common.Server != "" && len(args) > 1:
 		return usageErrorf("--cluster-server is the address of one cluster, and there are %d contexts", len(args))
-	case o.common.Server != "" && (err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil):
+	case o.common.Server != "" && !isServerURL(o.common.Server):
 		return usageErrorf("--cluster-server must be like https://host:6443, without a login")
 	case o.common.TokenLifetime != 0 && (o.common.TokenLifetime < 10*time.Minute || o.common.TokenLifetime > 8760*time.Hour):
 		return usageErrorf("--token-lifetime is %s; use 10m to 8760h", o.common.TokenLifetime)
@@ -116,9 +121,8 @@ func (o *registerOptions) requests(args []string, file *clientcmdapi.Config) (re
 		if err := requireContext(file, request.Context); err != nil {
 			return nil, err
 		}
-		// The name also serves as a label's value.
 		switch name := request.Name.Name; {
-		case validation.IsDNS1123Subdomain(name) != nil || len(name) > validation.LabelValueMaxLength:
+		case !isClusterName(name):
 			return nil, usageErrorf("%q cannot name a cluster; write NAME=%s, with up to 63 lower-case letters, digits and dashes", name, request.Context)
 		case taken[name] != "":
 			return nil, usageErrorf("contexts %q and %q would both be named %s; write NAME=CONTEXT", taken[name], request.Context, name)
@@ -132,6 +136,8 @@ func (o *registerOptions) requests(args []string, file *clientcmdapi.Config) (re
 func (o *registerOptions) run(command *cobra.Command, args []string) error {
 	if err := o.check(args); err != nil {
 		return err
+	} else if o.pull.enabled {
+		return o.runPull(command, args[0])
 	}
 	file, err := o.contexts()
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -95,6 +96,44 @@ func Survey(summaries []configv1.ClusterSummary) Deployed {
 		}
 	}
 	return d
+}
+
+// Brief gives summaries with no more than Survey reads, in a fixed order.
+func Brief(summaries []configv1.ClusterSummary) (brief []configv1.ClusterSummary) {
+	entries := func(all []configv1.ObjectEntry, sensitive bool) (kept configv1.ObjectEntries) {
+		for _, e := range all {
+			if _, role := policyengine.Of(schema.GroupKind{Group: e.Group, Kind: e.Kind}); !e.Local && (role == policyengine.Policy || sensitive || e.Sensitive) {
+				kept = append(kept, configv1.ObjectEntry{
+					Group: e.Group, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Digest: e.Digest[:min(len(e.Digest), 1)], Sensitive: e.Sensitive, Pending: e.Pending, Leaving: e.Leaving,
+				})
+			}
+		}
+		return kept
+	}
+	for i := range summaries {
+		from := &summaries[i].Status
+		if from.Inventory == nil {
+			continue
+		}
+		one := configv1.ClusterSummary{ObjectMeta: metav1.ObjectMeta{Namespace: summaries[i].Namespace, Name: summaries[i].Name, OwnerReferences: summaries[i].OwnerReferences, Labels: summaries[i].Labels}}
+		one.Status.Journal.Deployed, one.Status.Journal.DeployedAt = from.Journal.Deployed, from.Journal.DeployedAt
+		for _, probe := range from.Probes {
+			one.Status.Probes = append(one.Status.Probes, configv1.ProbeResult{Object: probe.Object, Expect: probe.Expect})
+		}
+		if ready := meta.FindStatusCondition(from.Conditions, edictv1.ConditionReady); ready != nil && ready.Reason == edictv1.ReasonNotEnforced {
+			one.Status.Conditions = []metav1.Condition{{Type: ready.Type, Reason: ready.Reason}}
+		}
+		one.Status.Inventory = &configv1.Inventory{Objects: entries(from.Inventory.Objects, false)}
+		for _, release := range from.Inventory.Releases {
+			sensitive := release.MayBeSensitive()
+			one.Status.Inventory.Releases = append(one.Status.Inventory.Releases, configv1.ReleaseEntry{
+				Pending: release.Pending, Sensitive: sensitive, Traced: true, Objects: entries(slices.Concat(release.Policies, release.Objects), sensitive),
+			})
+		}
+		brief = append(brief, one)
+	}
+	slices.SortFunc(brief, func(a, b configv1.ClusterSummary) int { return strings.Compare(a.Name, b.Name) })
+	return brief
 }
 
 // add takes an entry. One that is not written yet starts no watch, which would compete with its deploy.

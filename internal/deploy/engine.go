@@ -19,14 +19,13 @@ import (
 	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
-	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
 	"github.com/edict/edict/internal/revision"
 	"github.com/edict/edict/internal/revision/store"
 )
 
-// rangeRefresh is how often a version range is resolved again.
-const rangeRefresh = 5 * time.Minute
+// RangeRefresh is how often a version range is resolved again.
+const RangeRefresh = 5 * time.Minute
 
 // Engine holds what all passes share.
 type Engine struct {
@@ -74,11 +73,7 @@ func (e *Engine) Resolve(ctx context.Context, rendered *revision.Revision) *revi
 			r.Digest = object.Digest(r.Inputs, r.Version)
 		}
 		if err != nil {
-			kind := problem.Failed
-			if helm.IsPermanent(err) {
-				kind = problem.Invalid
-			}
-			r.Digest, r.Problem = "", problem.New(kind, "%s: %s", r.Key(), rendered.Redactor.Text(err.Error())).At(problem.Place{Field: r.Field})
+			r.Digest, r.Problem = "", releaseProblem(written, rendered, err)
 		}
 		resolved.Releases = append(resolved.Releases, &r)
 	}
@@ -145,7 +140,7 @@ func (s *State) schedule(p *plan.Plan, live plan.Live, result *execute.Result) {
 		result.RetryBy(time.Now())
 	}
 	if slices.ContainsFunc(p.Releases, func(step *plan.Step) bool { return step.Release.Want != nil && step.Release.Want.IsRange }) {
-		result.RetryBy(time.Now().Add(rangeRefresh))
+		result.RetryBy(time.Now().Add(RangeRefresh))
 	}
 	if slices.ContainsFunc(p.Objects, func(step *plan.Step) bool { return step.Seen.Landed }) {
 		result.RetryBy(time.Now())

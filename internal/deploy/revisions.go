@@ -104,7 +104,7 @@ func lackOf(wanted *revision.Revision, inventory *configv1.Inventory, guarded bo
 }
 
 // keepGenerated gives the wanted Revision the generated values, such as passwords, that the same content
-// was deployed with. Where no Revision has them, as after an upgrade from format 1, the cluster does.
+// was deployed with. Where no Revision has them, as after an upgrade from format 1, the cluster does, unless c is nil.
 func keepGenerated(ctx context.Context, c *cluster.Client, rendered *revision.Revision, applied []*revision.Revision, inventory *configv1.Inventory) *revision.Revision {
 	wanted := *rendered
 	wanted.Objects, wanted.Releases = slices.Clone(wanted.Objects), slices.Clone(wanted.Releases)
@@ -114,7 +114,7 @@ func keepGenerated(ctx context.Context, c *cluster.Client, rendered *revision.Re
 			continue
 		}
 		earlier := bodies().Find(o.Key.Name, o.Digest)
-		if earlier == nil && (o.Key.GroupKind == object.SecretKind || slices.ContainsFunc(inventory.Objects, func(e configv1.ObjectEntry) bool { return e.Digest == o.Digest })) {
+		if earlier == nil && c != nil && (o.Key.GroupKind == object.SecretKind || slices.ContainsFunc(inventory.Objects, func(e configv1.ObjectEntry) bool { return e.Digest == o.Digest })) {
 			var err error
 			if earlier, err = observe.Generated(ctx, c, o); err != nil {
 				// New values must not be taken for the deployed ones.

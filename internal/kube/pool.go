@@ -32,7 +32,8 @@ type member struct {
 	settings, lasting string
 	renewed           *atomic.Pointer[string]
 	conn              *Connection
-	problem           string
+	// health is that of a cluster without a connection.
+	health Health
 }
 
 // NewPool makes a pool whose connections live until ctx ends, and write while permit lasts.
@@ -61,7 +62,7 @@ func (p *Pool) Get(name types.NamespacedName, registration types.UID) (*Connecti
 	case m.registration != registration:
 		return nil, Health{}
 	case m.conn == nil:
-		return nil, Health{Down: m.problem != "", Problem: m.problem}
+		return nil, m.health
 	}
 	health := m.conn.Health()
 	if !health.Usable() {
@@ -103,7 +104,12 @@ func (p *Pool) Connect(name types.NamespacedName, registration types.UID, with C
 
 // Refuse closes the cluster's connection and records why it has none.
 func (p *Pool) Refuse(name types.NamespacedName, registration types.UID, problem string) {
-	p.replace(name, member{registration: registration, problem: problem})
+	p.Report(name, registration, Health{Down: true, Problem: problem})
+}
+
+// Report records the health of a cluster to which the hub has no connection.
+func (p *Pool) Report(name types.NamespacedName, registration types.UID, health Health) {
+	p.replace(name, member{registration: registration, health: health})
 }
 
 // Remove closes and forgets the cluster's connection.

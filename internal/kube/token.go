@@ -19,7 +19,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-var serviceAccounts = Resource{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "serviceaccounts"}, Kind: "ServiceAccount", Namespaced: true}
+// ServiceAccounts is that resource.
+var ServiceAccounts = Resource{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "serviceaccounts"}, Kind: "ServiceAccount", Namespaced: true}
 
 // Login is what a kubeconfig says of its user. Nothing in it has been verified.
 type Login struct {
@@ -101,9 +102,9 @@ func apartFromToken(kubeconfig []byte) string {
 // RenewToken gives the kubeconfig with a new token of the account. That token has
 // been seen to reach the same cluster, and to be allowed to ask for its own successor.
 func (p *Pool) RenewToken(ctx context.Context, c *Connection, kubeconfig []byte, account types.NamespacedName, lifetime time.Duration) ([]byte, error) {
-	token, err := c.requestToken(ctx, account, lifetime)
+	token, _, err := c.RequestToken(ctx, account, lifetime)
 	if err != nil {
-		return nil, err
+		return nil, errors.New(Cause(err))
 	}
 	renewed, err := withToken(kubeconfig, token)
 	if err != nil {
@@ -123,25 +124,27 @@ func (p *Pool) RenewToken(ctx context.Context, c *Connection, kubeconfig []byte,
 	} else if found.uid != c.Health().UID {
 		return nil, errors.New("the new token and the present credentials differ in whether they may read the namespace kube-system; grant that to both")
 	}
-	if _, err := trial.requestToken(ctx, account, lifetime); err != nil {
-		return nil, fmt.Errorf("the new token could not be renewed in its turn: %w", err)
+	if _, _, err := trial.RequestToken(ctx, account, lifetime); err != nil {
+		return nil, fmt.Errorf("the new token could not be renewed in its turn: %s", Cause(err))
 	}
 	return renewed, nil
 }
 
-func (c *Connection) requestToken(ctx context.Context, account types.NamespacedName, lifetime time.Duration) (string, error) {
-	address := Address{Resource: serviceAccounts, NamespacedName: account, Subresource: "token"}
+// RequestToken gives a new token of an account, and when that expires.
+func (c *Connection) RequestToken(ctx context.Context, account types.NamespacedName, lifetime time.Duration) (token string, expires time.Time, _ error) {
+	address := Address{Resource: ServiceAccounts, NamespacedName: account, Subresource: "token"}
 	reply, err := c.write(ctx, address, c.named(http.MethodPost, address), "application/json", map[string]any{
 		"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": map[string]any{"expirationSeconds": int64(lifetime.Seconds())},
 	}, false)
 	if err != nil {
-		return "", errors.New(Cause(err))
+		return "", expires, err
 	}
-	token, _, _ := unstructured.NestedString(reply.Body, "status", "token")
-	if token == "" {
-		return "", errors.New("the cluster's answer holds no token")
+	token, _, _ = unstructured.NestedString(reply.Body, "status", "token")
+	stamp, _, _ := unstructured.NestedString(reply.Body, "status", "expirationTimestamp")
+	if expires, err = time.Parse(time.RFC3339, stamp); token == "" || err != nil {
+		return "", expires, errors.New("the cluster's answer holds no token")
 	}
-	return token, nil
+	return token, expires, nil
 }
 
 // bearer lets a connection take a renewed token, so that a renewal ends no watch and no Helm action.

@@ -3,13 +3,14 @@ package onboard
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
 
 const (
 	// accountLabel is on each part of an account, and holds the account's name.
-	accountLabel = "edict.dev/account"
-	// madeForAnnotation holds a SveltosCluster's <namespace>/<name>.
-	madeForAnnotation = "edict.dev/made-for"
+	accountLabel      = "edict.dev/account"
+	madeForAnnotation = edictv1.MadeForAnnotation
 
 	// These are on the Secret, and say where its account is.
 	accountAnnotation          = "edict.dev/account"

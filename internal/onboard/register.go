@@ -79,6 +79,8 @@ func Register(ctx context.Context, hub client.Client, request Request) (done Reg
 	}
 	if err := e.readRegistration(ctx); err != nil {
 		return done, err
+	} else if e.registration.Spec.PullMode || e.registration.Spec.WorkloadIdentity != nil {
+		return done, errors.New("its SveltosCluster sets pullMode or workloadIdentity, and so takes no kubeconfig; remove it first")
 	}
 	if err := e.chooseSecret(ctx); err != nil {
 		return done, err
@@ -127,8 +129,6 @@ func (e *enrolment) readRegistration(ctx context.Context) error {
 		return errors.New("its SveltosCluster is being deleted; try again when that has gone")
 	case e.registration.Type() == libv1.ClusterTypeCapi:
 		return errors.New("a cluster of Cluster API has this name, and needs no registration")
-	case e.registration.Spec.PullMode || e.registration.Spec.WorkloadIdentity != nil:
-		return errors.New("its SveltosCluster sets pullMode or workloadIdentity, and so takes no kubeconfig; remove it first")
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
 		if old, set := e.registration.Labels[key]; set && old != e.Labels[key] {
@@ -218,12 +218,17 @@ func (e *enrolment) issue(ctx context.Context) (*metav1.Time, error) {
 	return &token.ExpirationTimestamp, e.store(ctx, kubeconfig, renewal)
 }
 
-func (e *enrolment) store(ctx context.Context, kubeconfig []byte, renewal *libv1.TokenRequestRenewalOption) error {
+func (e *enrolment) ensureNamespace(ctx context.Context) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Name.Namespace}}
 	if apierrors.IsNotFound(e.hub.Get(ctx, client.ObjectKeyFromObject(namespace), namespace)) {
-		if err := client.IgnoreAlreadyExists(e.hub.Create(ctx, namespace)); err != nil {
-			return err
-		}
+		return client.IgnoreAlreadyExists(e.hub.Create(ctx, namespace))
+	}
+	return nil
+}
+
+func (e *enrolment) store(ctx context.Context, kubeconfig []byte, renewal *libv1.TokenRequestRenewalOption) error {
+	if err := e.ensureNamespace(ctx); err != nil {
+		return err
 	}
 	secret, registration := e.secret.DeepCopy(), e.registration.DeepCopy()
 	for key, value := range map[string]string{

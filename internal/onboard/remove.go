@@ -16,6 +16,7 @@ import (
 	triggerv1 "github.com/edict/edict/api/trigger/v1beta1"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/pull"
 )
 
 // Removal is all that removing one cluster deletes, and what it leaves.
@@ -53,7 +54,10 @@ func PlanRemoval(ctx context.Context, hub client.Reader, registration *libv1.Sve
 	if agent := registration.Status.Agent; agent != nil {
 		r.Keeps = append(r.Keeps, "the agent, until you delete its namespace "+agent.Namespace)
 	}
-	if err := r.planCredentials(ctx, hub, options); err != nil {
+	if registration.Spec.PullMode {
+		home := pull.HomeOf(client.ObjectKeyFromObject(registration))
+		r.Keeps = append(r.Keeps, fmt.Sprintf("the agent, whose token the hub revokes; if its link is cut, it repairs drift until you run in the cluster: kubectl delete namespace/%[1]s clusterrolebinding/%[1]s", home))
+	} else if err := r.planCredentials(ctx, hub, options); err != nil {
 		return nil, err
 	}
 	return r, r.planEvents(ctx, hub)

@@ -28,7 +28,6 @@ func TestTheHubsVerdictOnItsOwnKinds(t *testing.T) {
 		{"EventSource", "resourceSelectors: [{group: '', version: apps/v1, kind: Pod}]", "4: error: EventSource x: spec.resourceSelectors[0].version"},
 		{"HealthCheck", "resourceSelectors: [{group: '', version: v1, kind: Pod}]\nevaluateHealth: |\n  -- one\n  a = = 1", "8: error: HealthCheck x: spec.evaluateHealth: line 2"},
 		{"Classifier", "classifierLabels: [{key: 'a b', value: c}]", "4: error: Classifier x: spec.classifierLabels[0].key"},
-		{"SveltosCluster", "pullMode: true", "5: error: SveltosCluster default/x: Edict does not support spec.pullMode"},
 		{"SveltosCluster", "activeWindow: {from: soon, to: '0 1 * * *'}", "5: error: SveltosCluster default/x: spec.activeWindow.from"},
 		{"SveltosCluster", "tokenRequestRenewalOption: {renewTokenRequestInterval: 1h, tokenDuration: 1m}", "5: error: SveltosCluster default/x: spec.tokenRequestRenewalOption.tokenDuration"},
 		{"SveltosCluster", "livenessChecks: [{name: a, resourceSelectors: [], condition: ' '}]", "5: error: SveltosCluster default/x: spec.livenessChecks[0] (a): condition is empty"},

@@ -86,6 +86,19 @@ func (r *Redactor) Text(s string) string {
 	return out.String()
 }
 
+// FoundIn gives the forms of its values that a JSON text holds, as they are or within a string.
+func (r *Redactor) FoundIn(text string) (found []string) {
+	for ; r != nil; r = r.parent {
+		for _, form := range r.forms() {
+			if strings.Contains(text, form) {
+				found = append(found, form)
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
 func mark(hidden []bool, s, form string) (found bool) {
 	wholeWord := len(form) < 4*shortValue && utf8.RuneCountInString(form) < shortValue
 	for from, marked := 0, 0; ; {

@@ -31,7 +31,7 @@ func (r *Revision) Holding(held []Held, kept []*Object) *Revision {
 		return r
 	}
 	next := *r
-	next.rendered, next.Edits.Held = r, held
+	next.hashes, next.Edits.Held = r.Hashes(), held
 	next.Objects, next.Releases = slices.Concat(r.Objects, kept), slices.Clone(r.Releases)
 	next.Probes = slices.DeleteFunc(slices.Clone(r.Probes), func(o *Object) bool { return o.Probe == edictv1.ProbeDeny })
 	for i, o := range r.Objects {

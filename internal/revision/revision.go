@@ -45,8 +45,8 @@ type Revision struct {
 	// Tenant is that of its profile. It is not stored.
 	Tenant tenant.Tenant
 
-	// rendered is set if some policies are held back from it.
-	rendered *Revision
+	// hashes are set if it stands for other content: some policies are held back from it, or it is a Part.
+	hashes map[configv1.FeatureID]string
 }
 
 // Unreadable is a Revision of which nothing is known.
@@ -54,8 +54,8 @@ func Unreadable(why *problem.Problem) *Revision { return &Revision{ObjectProblem
 
 // Hash is a digest of a feature's content, as it was rendered.
 func (r *Revision) Hash(feature configv1.FeatureID) string {
-	if r.rendered != nil {
-		return r.rendered.Hash(feature)
+	if r.hashes != nil {
+		return r.hashes[feature]
 	}
 	var digests []string
 	if feature == configv1.FeatureHelm {

@@ -4,7 +4,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
-	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/render"
 )
@@ -16,10 +15,6 @@ func Unsupported(o client.Object) []problem.Field {
 		return render.Unsupported(&o.Spec)
 	case *configv1.Profile:
 		return render.Unsupported(&o.Spec)
-	case *libv1.SveltosCluster:
-		if o.Spec.PullMode {
-			return []problem.Field{problem.FieldAt("spec.pullMode")}
-		}
 	}
 	return nil
 }

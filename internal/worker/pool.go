@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/gob"
 	"errors"
+	"reflect"
 	"sync"
 	"time"
 
@@ -34,6 +35,14 @@ type Pool[In, Out any] struct {
 
 	mu   sync.Mutex
 	idle []*process
+	// recent has the last output that may be shared. It goes with the idle processes.
+	recent *recent[Out]
+}
+
+type recent[Out any] struct {
+	input    [sha256.Size]byte
+	output   Out
+	repeated bool
 }
 
 // NewPool makes a pool of at most that many processes. It starts none.
@@ -57,6 +66,12 @@ func (p *Pool[In, Out]) Run(ctx context.Context, group string, in In) (out Out, 
 	if refusal, known := p.refusals.Get(digest); known {
 		return out, refusal
 	}
+	p.mu.Lock()
+	last := p.recent
+	p.mu.Unlock()
+	if last != nil && last.input == digest && last.repeated {
+		return last.output, nil
+	}
 	select {
 	case p.places <- struct{}{}:
 		defer func() { <-p.places }()
@@ -72,8 +87,24 @@ func (p *Pool[In, Out]) Run(ctx context.Context, group string, in In) (out Out, 
 		p.refusals.Put(digest, refusal, len(digest)+len(refusal))
 	} else if err == nil {
 		p.put(w)
+		if p.job.Shareable != nil && p.job.Shareable(out) {
+			p.remember(&recent[Out]{digest, out, last != nil && last.input == digest && reflect.DeepEqual(last.output, out)})
+		}
 	}
 	return out, err
+}
+
+func (p *Pool[In, Out]) remember(last *recent[Out]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.recent = last
+	time.AfterFunc(idleLifetime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.recent == last {
+			p.recent = nil
+		}
+	})
 }
 
 func (p *Pool[In, Out]) take() (*process, error) {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"os"
@@ -31,6 +32,8 @@ func work(what string) string {
 		}
 	case "panic":
 		panic("on purpose")
+	case "random":
+		return rand.Text()
 	case "fetch":
 		_, err := http.DefaultTransport.RoundTrip(nil) //nolint:bodyclose // there is none
 		return err.Error()
@@ -89,5 +92,28 @@ func TestAGroupThatLoopsHoldsUpNoOtherAndEndsWithItsContext(t *testing.T) {
 		if err := <-ended; !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestOnlyAnOutputThatRepeatsIsShared(t *testing.T) {
+	job := testJob()
+	job.Shareable = func(string) bool { return true }
+	pool, seen := NewPool(job, 1, Limits{time.Minute, 256 << 20}), map[string]bool{}
+	for range 4 {
+		got, err := pool.Run(t.Context(), "", "random")
+		if err != nil || seen[got] {
+			t.Fatalf("got %q again, or %v", got, err)
+		}
+		seen[got] = true
+	}
+	for range 2 {
+		if _, err := pool.Run(t.Context(), "", "fetch"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	// With its one place taken, only the pool's memory can answer.
+	pool.places <- struct{}{}
+	if got, err := pool.Run(t.Context(), "", "fetch"); got != ErrOffline.Error() {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -41,6 +41,8 @@ type Job[In, Out any] struct {
 	Work func(In) Out
 	// Repeatable says that a run leaves no state behind, so one process may serve many.
 	Repeatable bool
+	// Shareable, if set, picks the outputs that callers only read. Once two runs have made the same of one input, nothing in it is random, and the next callers get that.
+	Shareable func(Out) bool
 }
 
 // order is one request to a worker. The input is encoded apart, since its digest is needed too.

@@ -183,14 +183,3 @@ func TestPauses(t *testing.T) {
 	w.hub.awaitAbsent(p.ref())
 	c.expectAbsent(configMap("a"))
 }
-
-func TestUnsupportedClusterField(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	c := w.register("c", 0)
-	w.hub.patch(c.ref(), "spec: {pullMode: true}")
-	w.hub.awaitCondition(c.ref(), edictv1.ConditionReady, edictv1.ReasonUnsupported, "spec.pullMode")
-	w.source("s", "", "a", cm("a", "1"))
-	w.profile("p", refs("s")).await(edictv1.ReasonUnsupported, "spec.pullMode")
-	c.expectWrites(0)
-}

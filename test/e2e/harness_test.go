@@ -26,7 +26,9 @@ import (
 const sharedDir = "../../../shared"
 
 // patience bounds every wait. It is reached only by a test that fails.
-func patience() time.Duration { return time.Duration(len(suite.fleet.Clusters)) * 40 * time.Second }
+func patience() time.Duration { return time.Duration(len(suite.fleet.Clusters)) * perCluster }
+
+var perCluster = 40 * time.Second
 
 var worlds atomic.Int32
 
@@ -44,11 +46,12 @@ type server struct {
 	*sandbox.Cluster
 }
 
-// managed is a registered cluster, which the hub reaches through proxy.
+// managed is a registered cluster, which the hub reaches through proxy. In pull mode its agent does.
 type managed struct {
 	server
 	name  string
 	proxy *sandbox.Proxy
+	agent pullAgent
 }
 
 // newWorld makes the test's namespace on the hub.
@@ -137,7 +140,11 @@ func (w *world) registerOn(cluster *sandbox.Cluster, name string, labels ...stri
 		key, value, _ := strings.Cut(w.expand(label), "=")
 		set[key] = value
 	}
-	w.must(suite.fleet.Register(w.Context(), w.ns, name, m.proxy.Kubeconfig(), set))
+	if pulls(w.T) {
+		m.registerPull(set)
+	} else {
+		w.must(suite.fleet.Register(w.Context(), w.ns, name, m.proxy.Kubeconfig(), set))
+	}
 	w.hub.await(m.ref(), "/status/connectionStatus", "Healthy")
 	return m
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/deploy/helm"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/test/chartrepo"
@@ -139,13 +140,14 @@ func unexpectedRefusals() error {
 	}
 	var refused []string
 	for _, event := range events {
-		if path, _, _ := strings.Cut(event.RequestURI, "?"); event.ResponseStatus.Code == http.StatusForbidden {
+		// A mailbox's binding comes into force a moment after it is made. A right that it lacks fails the tests of pull mode.
+		if path, _, _ := strings.Cut(event.RequestURI, "?"); event.ResponseStatus.Code == http.StatusForbidden && !strings.Contains(path, edictv1.MailboxPrefix) {
 			refused = append(refused, event.Verb+" "+path)
 		}
 	}
 	for line := range strings.Lines(hubLog()) {
 		// Managed clusters know the hub by other names, and tests have them refuse it.
-		if strings.Contains(line, "forbidden") && strings.Contains(line, hubUser) {
+		if strings.Contains(line, "forbidden") && strings.Contains(line, hubUser) && !strings.Contains(line, edictv1.MailboxPrefix) {
 			refused = append(refused, strings.TrimSpace(line))
 		}
 	}

@@ -75,8 +75,14 @@ func launchHub(args ...string) (err error) {
 
 func hubLog() string { return suite.earlierLogs + suite.hub.Log() }
 
-// killHub ends the hub without warning. The hub is running again when the test has ended.
+// killHub ends the hub without warning, and with it the agents that do its work in pull mode. The hub is running again when the test has ended.
 func killHub(t *testing.T) {
+	t.Helper()
+	eachPullAgent(func(m *managed) { m.agent.Kill() })
+	killHubAlone(t)
+}
+
+func killHubAlone(t *testing.T) {
 	t.Helper()
 	suite.hub.Kill()
 	t.Cleanup(func() {
@@ -95,6 +101,13 @@ func startHub(t *testing.T, args ...string) {
 	if err := launchHub(args...); err != nil {
 		t.Fatal(err)
 	}
+	eachPullAgent(func(m *managed) {
+		select {
+		case <-m.agent.Done():
+			m.startPullAgent()
+		default:
+		}
+	})
 	if len(args) > 0 {
 		t.Cleanup(func() { suite.hub.Kill() })
 	}

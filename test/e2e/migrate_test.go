@@ -80,7 +80,7 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	blockers := [][]string{
 		{"ClusterProfile p", "ConfigMap fleet/s, key k", "env"}, {"ClusterProfile p", "serviceaccount-name"}, {"ClusterProfile p", `unknown field "spec.newer"`},
 		{"CustomResourceDefinition eventtriggers", "v1alpha1"}, {"EventTrigger t", "Misspelt"},
-		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "spec.pullMode"}, {"Techsupport daily", "does not serve"},
+		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "register pull --namespace fleet --pull"}, {"Techsupport daily", "does not serve"},
 	}
 	if report.Blockers != len(blockers) || len(proxy.Requests()) > 0 {
 		t.Fatalf("%d requests to the cluster, and the report: %+v", len(proxy.Requests()), report)

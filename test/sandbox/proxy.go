@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,12 +34,13 @@ type Proxy struct {
 	asAdmin, asSelf http.RoundTripper
 	upstream        *url.URL
 
-	mu        sync.Mutex
-	requests  []Request
-	conns     map[net.Conn]struct{}
-	refusing  bool
-	hanging   chan struct{} // nil unless hanging; closed when the hang ends
-	intercept func(http.ResponseWriter, *http.Request) bool
+	mu         sync.Mutex
+	requests   []Request
+	conns      map[net.Conn]struct{}
+	overlooked string
+	refusing   bool
+	hanging    chan struct{} // nil unless hanging; closed when the hang ends
+	intercept  func(http.ResponseWriter, *http.Request) bool
 }
 
 // NewProxy starts a proxy to the cluster. It runs until Close or the fleet's Stop.
@@ -99,6 +101,13 @@ func (p *Proxy) Reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.requests = nil
+}
+
+// Overlook has requests whose path holds a text neither listed nor intercepted.
+func (p *Proxy) Overlook(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.overlooked = text
 }
 
 // Hang accepts requests and answers none, and stalls open watches, until Heal.
@@ -164,8 +173,12 @@ func drop(conn net.Conn) { _ = conn.(*tls.Conn).NetConn().Close() }
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	request := Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), dryRunInBody: isDryRunDelete(r)}
 	p.mu.Lock()
-	p.requests = append(p.requests, request)
 	intercept := p.intercept
+	if p.overlooked == "" || !strings.Contains(request.Path, p.overlooked) {
+		p.requests = append(p.requests, request)
+	} else {
+		intercept = nil
+	}
 	p.mu.Unlock()
 
 	if p.waitOutHang(r) != nil || (intercept != nil && intercept(w, r)) {

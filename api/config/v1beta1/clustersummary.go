@@ -18,6 +18,7 @@ const (
 	FeatureFailed             FeatureStatus = "Failed"
 	FeatureFailedNonRetriable FeatureStatus = "FailedNonRetriable"
 	FeatureRemoving           FeatureStatus = "Removing"
+	FeatureAgentRemoving      FeatureStatus = "AgentRemoving"
 	FeatureRemoved            FeatureStatus = "Removed"
 )
 

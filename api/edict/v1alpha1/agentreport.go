@@ -23,6 +23,12 @@ const (
 	AgentReportsLabel = "edict.dev/reports-of"
 	// AgentPrefix, with 16 hexadecimal digits, names an agent's namespace and its objects elsewhere.
 	AgentPrefix = "edict-agent-"
+	// MailboxPrefix, likewise, names the namespace on the management cluster through which a cluster in pull mode is served.
+	MailboxPrefix = "edict-pull-"
+	// MailboxLabel holds the UID of the SveltosCluster that a mailbox is for.
+	MailboxLabel = "edict.dev/mailbox-of"
+	// MadeForAnnotation is on what `edict cluster register` makes, and holds a SveltosCluster's <namespace>/<name>.
+	MadeForAnnotation = "edict.dev/made-for"
 )
 
 // AgentReport is where an agent that sends its reports leaves them on the hub. The
@@ -42,6 +48,8 @@ type AgentReport struct {
 type AgentReportStatus struct {
 	// Verdicts is read by the hub, which checks it and writes the reports of Sveltos's kinds.
 	Verdicts []byte `json:"verdicts,omitempty"`
+	// Report is what the agent of a cluster in pull mode has to say on one topic, compressed.
+	Report []byte `json:"report,omitempty"`
 	// RenewTime changes with each heartbeat. The hub notes the change, and never reads the time.
 	RenewTime *metav1.MicroTime `json:"renewTime,omitempty"`
 }

@@ -76,6 +76,11 @@ func (in *AgentReportStatus) DeepCopyInto(out *AgentReportStatus) {
 		*out = make([]byte, len(*in))
 		copy(*out, *in)
 	}
+	if in.Report != nil {
+		in, out := &in.Report, &out.Report
+		*out = make([]byte, len(*in))
+		copy(*out, *in)
+	}
 	if in.RenewTime != nil {
 		in, out := &in.RenewTime, &out.RenewTime
 		*out = (*in).DeepCopy()

@@ -74,7 +74,7 @@ type SveltosClusterSpec struct {
 	LivenessChecks []ClusterCheck `json:"livenessChecks,omitempty"`
 	// TokenRequestRenewalOption has the hub renew the kubeconfig's ServiceAccount token.
 	TokenRequestRenewalOption *TokenRequestRenewalOption `json:"tokenRequestRenewalOption,omitempty"`
-	// PullMode is reported as unsupported.
+	// PullMode is for a cluster that the hub cannot reach. An agent in it fetches what it is to have.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="pullMode cannot be changed"
 	PullMode bool `json:"pullMode,omitempty"`
 	// WorkloadIdentity has the hub log in with its own cloud identity, in place of a kubeconfig.

@@ -124,9 +124,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings, roles]
     verbs: [list]
+  # Also to hear from the clusters in pull mode.
   - apiGroups: [edict.dev]
     resources: [agentreports]
-    verbs: [list]
+    verbs: [get, list, watch]
   {{- if .Values.agent.hubURL }}
 
   # Each agent that sends its reports gets an account that can patch its own AgentReport.
@@ -141,7 +142,7 @@ rules:
     verbs: [get, watch, create, update, delete]
   - apiGroups: [edict.dev]
     resources: [agentreports]
-    verbs: [get, watch, create, update, delete]
+    verbs: [create, update, delete]
   - apiGroups: [edict.dev]
     resources: [agentreports/status]
     verbs: [patch] # the hub can grant only what it holds

@@ -16,6 +16,13 @@ import (
 	"github.com/edict/edict/internal/readiness"
 )
 
+const (
+	// MissedHeartbeats make an agent silent.
+	MissedHeartbeats = 4
+	// LastReportInterval keeps heartbeats from being writes of status, which wake every profile of the cluster.
+	LastReportInterval = 10 * time.Minute
+)
+
 // Status is the agent's part of a cluster's status. Whatever is zero is left out.
 type Status struct {
 	Agent                libv1.InstalledAgent
@@ -88,15 +95,19 @@ func (b *Board) Show(registration *libv1.SveltosCluster, status *libv1.SveltosCl
 	b.mu.Lock()
 	posted := b.posted[client.ObjectKeyFromObject(registration)]
 	b.mu.Unlock()
-	if posted.registration != registration.UID {
-		return
+	if posted.registration == registration.UID {
+		posted.Show(registration, status)
 	}
+}
+
+// Show puts it into status.
+func (s Status) Show(registration *libv1.SveltosCluster, status *libv1.SveltosClusterStatus) {
 	status.Agent, status.AgentLastReportTime = nil, nil
-	if posted.Agent != (libv1.InstalledAgent{}) {
-		status.Agent = &posted.Agent
+	if s.Agent != (libv1.InstalledAgent{}) {
+		status.Agent = &s.Agent
 	}
-	if !posted.LastReport.IsZero() {
-		status.AgentLastReportTime = &metav1.Time{Time: posted.LastReport.Truncate(time.Second)}
+	if !s.LastReport.IsZero() {
+		status.AgentLastReportTime = &metav1.Time{Time: s.LastReport.Truncate(time.Second)}
 	}
 	conditions := readiness.Conditions{List: &status.Conditions, Generation: registration.Generation}
 	show := func(kind string, c Condition) {
@@ -106,6 +117,6 @@ func (b *Board) Show(registration *libv1.SveltosCluster, status *libv1.SveltosCl
 			conditions.Set(kind, c.True, c.Reason, c.Message)
 		}
 	}
-	show(libv1.ConditionAgentInstalled, posted.Installed)
-	show(libv1.ConditionAgentReporting, posted.Reporting)
+	show(libv1.ConditionAgentInstalled, s.Installed)
+	show(libv1.ConditionAgentReporting, s.Reporting)
 }

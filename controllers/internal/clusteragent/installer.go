@@ -2,6 +2,7 @@ package clusteragent
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/edict/edict/agent"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/controllers/internal/agentpatch"
 	"github.com/edict/edict/controllers/internal/agentstatus"
 	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/internal/kube"
@@ -26,6 +28,7 @@ type Installer struct {
 	hub       *kube.Connection
 	tokens    client.SubResourceWriter
 	board     *agentstatus.Board
+	patches   agentpatch.Patches
 
 	mu    sync.Mutex
 	sites map[types.NamespacedName]*site
@@ -50,10 +53,10 @@ type Outcome struct {
 }
 
 // New makes an Installer from options that have passed Check.
-func New(options Options, hub *kube.Connection, board *agentstatus.Board) (*Installer, error) {
-	authority, err := options.authority(hub.Config)
-	if err != nil {
-		return nil, err
+func New(options Options, hub *kube.Connection, board *agentstatus.Board, patches agentpatch.Patches) (*Installer, error) {
+	authority, err := kube.Authority(hub.Config, options.HubCAFile)
+	if err != nil && options.HubURL+options.HubCAFile != "" {
+		return nil, fmt.Errorf("--agent-hub-ca-file: %w", err)
 	}
 	// The manager's scheme lacks TokenRequest.
 	builtIn, err := client.New(hub.Config, client.Options{HTTPClient: hub.HTTP})
@@ -61,7 +64,7 @@ func New(options Options, hub *kube.Connection, board *agentstatus.Board) (*Inst
 		return nil, err
 	}
 	return &Installer{
-		options: options, authority: authority, hub: hub, tokens: builtIn.SubResource("token"), board: board, sites: map[types.NamespacedName]*site{},
+		options: options, authority: authority, hub: hub, tokens: builtIn.SubResource("token"), board: board, patches: patches, sites: map[types.NamespacedName]*site{},
 	}, nil
 }
 

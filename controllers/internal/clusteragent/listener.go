@@ -15,12 +15,6 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 )
 
-const (
-	missedHeartbeats = 4
-	// lastReportInterval keeps heartbeats from being writes of status, which wake every profile of the cluster.
-	lastReportInterval = 10 * time.Minute
-)
-
 // listener follows the object to which an agent reports. It believes only a report
 // that it has seen arrive: one that was there already may be a dead agent's.
 type listener struct {
@@ -51,7 +45,7 @@ func (s *site) listen(ctx context.Context, t Target) ([]agent.Verdict, time.Dura
 		}
 	}
 
-	left := time.Until(l.since.Add(missedHeartbeats * s.fleet.options.Heartbeat))
+	left := time.Until(l.since.Add(agentstatus.MissedHeartbeats * s.fleet.options.Heartbeat))
 	status := &s.status
 	switch {
 	case left <= 0:
@@ -62,7 +56,7 @@ func (s *site) listen(ctx context.Context, t Target) ([]agent.Verdict, time.Dura
 		// The watch may be blind.
 		left = s.fleet.options.Heartbeat
 	case !l.heardAt.IsZero():
-		if !status.Reporting.True || l.heardAt.Sub(status.LastReport) > lastReportInterval {
+		if !status.Reporting.True || l.heardAt.Sub(status.LastReport) > agentstatus.LastReportInterval {
 			status.LastReport = l.heardAt
 		}
 		status.Reporting = agentstatus.Condition{True: true, Reason: libv1.ReasonAgentReporting, Message: "the agent's heartbeats arrive"}
@@ -72,12 +66,7 @@ func (s *site) listen(ctx context.Context, t Target) ([]agent.Verdict, time.Dura
 	if status.Reporting.Reason != libv1.ReasonAgentSilent {
 		return l.verdicts, left
 	}
-	// A failed evaluation keeps its last result: labels and policies stay, and nothing shows green.
-	unknown := make([]agent.Verdict, len(t.Specs))
-	for i, spec := range t.Specs {
-		unknown[i] = agent.Verdict{Ref: spec.Ref, Error: "the agent is silent; see the SveltosCluster's conditions"}
-	}
-	return unknown, left
+	return agent.Silent(t.Specs), left
 }
 
 func (l *listener) read(ctx context.Context, conn *kube.Connection, section string, specs []agent.Spec) {
@@ -111,5 +100,5 @@ func (s *site) silence() string {
 	if s.listener.fault != nil {
 		return message + s.listener.fault.Error()
 	}
-	return message + fmt.Sprintf("in the cluster, see: kubectl --namespace %s logs deployment/%s", s.namespace, agentName)
+	return message + fmt.Sprintf("in the cluster, see: kubectl --namespace %s logs deployment/%s", s.namespace, agent.Name)
 }

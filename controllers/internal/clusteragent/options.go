@@ -1,26 +1,18 @@
 package clusteragent
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 	"unicode"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/problem"
 )
-
-// overrideAnnotation is how Sveltos patches its agent for one cluster.
-const overrideAnnotation = "sveltosagent.projectsveltos.io/config-override-ref"
 
 // Options are the hub's --agent flags.
 type Options struct {
@@ -29,6 +21,8 @@ type Options struct {
 	Image                   string
 	HubURL, HubCAFile       string
 	Heartbeat, TokenRenewal time.Duration
+	// Patches names a ConfigMap in the hub's namespace.
+	Patches string
 }
 
 // Check refuses flags that cannot work.
@@ -64,34 +58,10 @@ func (o Options) choose(annotations map[string]string) (libv1.ReportMode, *probl
 	switch {
 	case badPlacement != nil || badMode != nil || placement == edictv1.AgentInHub:
 		return "", cmp.Or(badPlacement, badMode)
-	case annotations[overrideAnnotation] != "":
-		return "", problem.NotSupported(problem.Annotation(overrideAnnotation))
 	case o.Image == "":
 		return "", problem.New(problem.Invalid, "an agent in a cluster needs an image; start the hub with --agent-image")
 	case mode == string(libv1.SendReports) && o.HubURL == "":
 		return "", problem.New(problem.Invalid, "%s needs the management cluster's address; start the hub with --agent-hub-url", mode)
 	}
 	return libv1.ReportMode(mode), nil
-}
-
-// authority gives the certificates by which agents know the management cluster. None means the image's own.
-func (o Options) authority(hub *rest.Config) (string, error) {
-	text, file := hub.CAData, o.HubCAFile
-	if file == "" && len(text) == 0 && o.HubURL != "" {
-		file = hub.CAFile
-	}
-	if file == "" {
-		return string(text), nil
-	}
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return "", fmt.Errorf("--agent-hub-ca-file: %w", err)
-	}
-	certificates, err := cert.ParseCertsPEM(bytes.TrimPrefix(text, []byte("\uFEFF")))
-	if err != nil {
-		return "", fmt.Errorf("--agent-hub-ca-file: %s holds no certificate that can be read; save it as PEM, in ASCII or UTF-8", file)
-	}
-	// Only the certificates go to the clusters, though the file may hold their key too.
-	text, err = cert.EncodeCertificates(certificates...)
-	return string(text), err
 }

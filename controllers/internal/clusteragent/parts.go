@@ -6,7 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,9 +14,6 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube"
 )
-
-// agentName is that of the Deployment and its ServiceAccount.
-const agentName = "edict-agent"
 
 var (
 	deployments         = resourceOf(appsv1.SchemeGroupVersion, "Deployment", true)
@@ -45,7 +41,7 @@ type part struct {
 // isPart tells whether the hub could have made an object at that address.
 func isPart(address kube.Address) bool {
 	switch address.Name {
-	case agentName, agent.OrdersSecret, agent.ReportSecret:
+	case agent.Name, agent.OrdersSecret, agent.ReportSecret:
 		return isAgentsName(address.Namespace)
 	}
 	return isAgentsName(address.Name)
@@ -81,36 +77,11 @@ func grantParts(namespace, name string, account kube.Address, rules []rbacv1.Pol
 	}
 }
 
-func deploymentPart(namespace, image string, account types.UID) part {
-	labels := map[string]string{"app.kubernetes.io/name": agentName}
-	spec := appsv1.DeploymentSpec{
-		Replicas: new(int32(1)),
-		// Two agents would overwrite each other's report.
-		Strategy: appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType},
-		Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{
-			// A Pod's token dies with its ServiceAccount, so a new account needs a new Pod.
-			ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: map[string]string{"edict.dev/service-account-uid": string(account)}},
-			Spec: corev1.PodSpec{
-				ServiceAccountName: agentName,
-				NodeSelector:       map[string]string{corev1.LabelOSStable: "linux"},
-				SecurityContext: &corev1.PodSecurityContext{
-					// The image has a user, and OpenShift chooses its own.
-					RunAsNonRoot:   new(true),
-					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-				},
-				Containers: []corev1.Container{{
-					Name: "agent", Image: image, Args: []string{"agent", "--namespace=" + namespace},
-					Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-						corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
-					}},
-					SecurityContext: &corev1.SecurityContext{
-						AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-						Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-					},
-				}},
-			},
-		},
-	}
-	return part{address: deployments.At(namespace, agentName), labels: labels, content: map[string]any{"spec": spec}}
+func deploymentOf(namespace, image string, account types.UID) *appsv1.Deployment {
+	d := agent.Deployment(namespace, image)
+	// Two agents would overwrite each other's report.
+	d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	// A Pod's token dies with its ServiceAccount, so a new account needs a new Pod.
+	d.Spec.Template.Annotations = map[string]string{"edict.dev/service-account-uid": string(account)}
+	return d
 }

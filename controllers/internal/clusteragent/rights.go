@@ -90,7 +90,7 @@ func (s *site) namespaceExists(ctx context.Context, conn *kube.Connection, names
 
 func (s *site) grants(rules rulesByNamespace) (parts []part) {
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
-		parts = append(parts, grantParts(namespace, s.namespace, serviceAccounts.At(s.namespace, agentName), rules[namespace])...)
+		parts = append(parts, grantParts(namespace, s.namespace, serviceAccounts.At(s.namespace, agent.Name), rules[namespace])...)
 	}
 	return parts
 }

@@ -3,7 +3,6 @@ package clusteragent
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,10 +12,13 @@ import (
 	"github.com/edict/edict/agent"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/controllers/internal/agentpatch"
 	"github.com/edict/edict/controllers/internal/agentstatus"
+	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/internal/readiness"
 )
 
@@ -45,7 +47,7 @@ func newSite(fleet *Installer, registration *libv1.SveltosCluster) *site {
 	subscription := kube.NewSubscription(func() { fleet.Changed.Wake(name) })
 	return &site{
 		fleet: fleet, name: name, registration: registration.UID, subscription: subscription,
-		namespace: edictv1.AgentPrefix + id, status: agentstatus.Stored(registration),
+		namespace: pull.HomeOf(name), status: agentstatus.Stored(registration),
 		inCluster: &keeper{
 			subscription: subscription, label: edictv1.AgentLabel, id: id,
 			kinds: []kube.Resource{deployments, clusterRoleBindings, clusterRoles, roleBindings, roles, kube.Secrets, serviceAccounts, kube.Namespaces},
@@ -98,10 +100,10 @@ func (s *site) sync(ctx context.Context, t Target) (outcome Outcome) {
 		if len(problems) > 0 {
 			s.status.Installed = agentstatus.Condition{Reason: readiness.Reason(problems.Worst()), Message: problems.Message()}
 		} else if mode == libv1.SendReports {
-			outcome.Again = sooner(outcome.Again, max(time.Until(renewalOf(s.token, s.fleet.options.TokenRenewal)), time.Millisecond))
+			outcome.Again = reconciling.Sooner(outcome.Again, max(time.Until(renewalOf(s.token, s.fleet.options.TokenRenewal)), time.Millisecond))
 		}
 	}
-	outcome.Again = sooner(outcome.Again, s.backOff(problems))
+	outcome.Again = reconciling.Sooner(outcome.Again, s.backOff(problems))
 	return outcome
 }
 
@@ -112,14 +114,6 @@ func (s *site) backOff(problems problem.List) time.Duration {
 		s.failingSince = time.Now()
 	}
 	return problem.RetryDelay(problems.Worst(), time.Since(s.failingSince))
-}
-
-// sooner takes zero for never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }
 
 func (s *site) remove(ctx context.Context, conn *kube.Connection) problem.List {
@@ -147,7 +141,7 @@ func (s *site) install(ctx context.Context, t Target) (problems problem.List) {
 		return problems
 	}
 	// The last orders stay while new ones cannot be made.
-	kept := []kube.Address{home.address, kube.Secrets.At(s.namespace, agent.OrdersSecret), deployments.At(s.namespace, agentName)}
+	kept := []kube.Address{home.address, kube.Secrets.At(s.namespace, agent.OrdersSecret), deployments.At(s.namespace, agent.Name)}
 	keep := func(p part) (types.UID, bool) {
 		// With this owner, deleting the namespace removes all of an agent whose registration is gone.
 		p.owner = ownedBy("v1", "Namespace", s.namespace, homeUID)
@@ -155,7 +149,7 @@ func (s *site) install(ctx context.Context, t Target) (problems problem.List) {
 		uid, err := s.inCluster.keep(ctx, t.Conn, p)
 		return uid, succeeded(err)
 	}
-	account, hasAccount := keep(part{address: serviceAccounts.At(s.namespace, agentName)})
+	account, hasAccount := keep(part{address: serviceAccounts.At(s.namespace, agent.Name)})
 	rules, absent, unresolved := s.rights(ctx, t)
 	problems.Add(unresolved...)
 	for _, p := range s.grants(rules) {
@@ -166,7 +160,7 @@ func (s *site) install(ctx context.Context, t Target) (problems problem.List) {
 	orders.Heartbeat.Duration = s.fleet.options.Heartbeat
 	var onHub []kube.Address
 	if s.status.Agent.ReportMode == libv1.SendReports {
-		orders.Specs = withoutSecrets(orders.Specs)
+		orders.Specs = agent.WithoutSecrets(orders.Specs)
 		orders.Hub, onHub, err = s.admit(ctx, t.Conn)
 	} else {
 		keep(part{address: kube.Secrets.At(s.namespace, agent.ReportSecret)})
@@ -177,20 +171,9 @@ func (s *site) install(ctx context.Context, t Target) (problems problem.List) {
 			keep(ordersPart(s.namespace, packed))
 		}
 	}
-	if hasAccount {
-		keep(deploymentPart(s.namespace, s.fleet.options.Image, account))
+	if d, err := s.fleet.patches.Apply(ctx, s.subscription, t.Registration, agentpatch.AgentAnnotation, deploymentOf(s.namespace, s.fleet.options.Image, account)); succeeded(err) && hasAccount {
+		keep(part{address: deployments.At(s.namespace, agent.Name), labels: d.Labels, content: map[string]any{"spec": d.Spec}})
 	}
 	succeeded(s.inCluster.prune(ctx, t.Conn, kept))
 	return problems
-}
-
-// withoutSecrets refuses what would put the values of Secrets into an AgentReport, which more people may read.
-func withoutSecrets(specs []agent.Spec) []agent.Spec {
-	specs = slices.Clone(specs)
-	for i, spec := range specs {
-		if spec.CollectsSecrets() {
-			specs[i].Refusal = "an agent that sends its reports would store the Secrets in the clear; have the hub collect this cluster's reports, or turn collectResources off"
-		}
-	}
-	return specs
 }

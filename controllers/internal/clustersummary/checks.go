@@ -21,9 +21,9 @@ type checks struct {
 	uid, retrigger string
 }
 
-func (r *reconciler) checks(s *situation, m *memory, conn *kube.Connection) checks {
+func (r runner) checks(s *situation, m *memory, conn *kube.Connection) checks {
 	return checks{spec: s.spec(), status: m.edit(s), uid: string(s.summary.UID), retrigger: m.retrigger, base: verify.Gate{
-		Deleting: s.withdrawing(), Cluster: conn.As(s.owner.Tenant.InCluster()), Subscription: m.engine.Subscription, Namespace: s.cluster.Namespace, Read: r.ownInput(s, m).Read,
+		Deleting: s.withdrawing(), Cluster: conn.As(s.owner.Tenant.InCluster()), Subscription: m.engine.Subscription, Namespace: s.cluster.Namespace, Read: r.jobs(s, m),
 	}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,7 +25,7 @@ import (
 
 // awaitClean keeps each policy that goes from Audit to Enforce in Audit, until the cluster's reports have been clean for long enough.
 // It follows the gates, since a rollout and a promotion go by what Git gives.
-func (r *reconciler) awaitClean(ctx context.Context, s *situation, m *memory, request *deploy.Request) (waiting string, again time.Time) {
+func (r runner) awaitClean(ctx context.Context, s *situation, m *memory, request *deploy.Request) (waiting string, again time.Time) {
 	// An annotation that cannot be read has already stopped the profile.
 	span, _ := selection.EnforceWhenClean(s.profile)
 	if s.pin() != nil {
@@ -43,14 +44,14 @@ func (r *reconciler) awaitClean(ctx context.Context, s *situation, m *memory, re
 		clocks []configv1.AwaitedPolicy
 		lines  []string
 	)
-	forecast := r.forecaster(ctx, s, len(tightened) > 0)
+	report := sync.OnceValue(func() *edictv1.ComplianceStatus { return r.compliance(ctx, s, m) })
 	for _, t := range tightened {
 		clock := configv1.AwaitedPolicy{Group: t.Key.Group, Kind: t.Key.Kind, Namespace: t.Key.Namespace, Name: t.Key.Name}
 		if i := slices.IndexFunc(m.status.Awaited, func(a configv1.AwaitedPolicy) bool { return keyOfAwaited(a) == t.Key }); i >= 0 {
 			clock = m.status.Awaited[i]
 		}
 		// It is the same on all clusters, and for this content alone.
-		id, found := object.Digest(t.Key.String(), object.JSON(t.Policy.Object["spec"]))[:10], forecast(t.Tightening)
+		id, found := object.Digest(t.Key.String(), object.JSON(t.Policy.Object["spec"]))[:10], forecast(t.Tightening, report())
 		if clock.Content != id {
 			clock.Content, clock.InPlace, clock.CleanSince = id, false, nil
 		}
@@ -80,24 +81,14 @@ func keyOfAwaited(a configv1.AwaitedPolicy) object.Key {
 	return object.Key{GroupKind: schema.GroupKind{Group: a.Group, Kind: a.Kind}, Namespace: a.Namespace, Name: a.Name}
 }
 
-// forecaster reads the cluster's ComplianceReport, if that is needed.
-func (r *reconciler) forecaster(ctx context.Context, s *situation, needed bool) func(*policyengine.Tightening) compliance.Forecast {
-	var (
-		report edictv1.ComplianceReport
-		err    error
-	)
-	if needed {
-		err = r.client.Get(ctx, client.ObjectKeyFromObject(s.cluster), &report)
+func forecast(t *policyengine.Tightening, report *edictv1.ComplianceStatus) compliance.Forecast {
+	switch {
+	case report == nil:
+		return compliance.Forecast{State: edictv1.ComplianceNoData, Note: "the cluster has no ComplianceReport; see that compliance is turned on for it"}
+	case report.State == edictv1.ComplianceStale:
+		return compliance.Forecast{State: edictv1.ComplianceStale, Note: "the reports are stale: " + report.Message}
 	}
-	return func(t *policyengine.Tightening) compliance.Forecast {
-		switch {
-		case err != nil:
-			return compliance.Forecast{State: edictv1.ComplianceNoData, Note: "the cluster has no ComplianceReport; see that compliance is turned on for it"}
-		case report.Status.State == edictv1.ComplianceStale:
-			return compliance.Forecast{State: edictv1.ComplianceStale, Note: "the reports are stale: " + report.Status.Message}
-		}
-		return compliance.Foresee(t, report.Status.ComplianceSummary)
-	}
+	return compliance.Foresee(t, report.ComplianceSummary)
 }
 
 // awaitingReport gives the summaries on a ComplianceReport's cluster that have a policy which waits.

@@ -2,6 +2,7 @@ package clustersummary
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -10,7 +11,6 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/deploy/claims"
-	"github.com/edict/edict/internal/deploy/plan"
 )
 
 // counters have series for each summary, for as long as this hub remembers it.
@@ -27,21 +27,24 @@ func newCounters() (counters, error) {
 	return c, errors.Join(metrics.Registry.Register(c.deploys), metrics.Registry.Register(c.drifts))
 }
 
-// countPass starts each series at zero, as Prometheus would otherwise miss its first increase.
-func (c counters) countPass(request deploy.Request, result deploy.Result) {
-	owner := request.Owner
-	applied := c.deploys.WithLabelValues(owner.Summary.Namespace, owner.Cluster, owner.Profile, "applied")
-	failed := c.deploys.WithLabelValues(owner.Summary.Namespace, owner.Cluster, owner.Profile, "failed")
-	var wrote, refused bool
-	for _, feature := range configv1.Features() {
-		wrote, refused = wrote || result.Applied[feature], refused || result.Refused[feature]
+// tally counts the passes that wrote, and those of which a write failed.
+type tally struct{ Applied, Failed int }
+
+func tallyOf(result deploy.Result) tally {
+	switch features := configv1.Features(); {
+	case slices.ContainsFunc(features, func(f configv1.FeatureID) bool { return result.Refused[f] }):
+		return tally{Failed: 1}
+	case slices.ContainsFunc(features, func(f configv1.FeatureID) bool { return result.Applied[f] }):
+		return tally{Applied: 1}
 	}
-	if refused {
-		failed.Inc()
-	} else if wrote {
-		applied.Inc()
-	}
-	if request.Drift != plan.DriftIgnored {
+	return tally{}
+}
+
+// count starts each series at zero, as Prometheus would otherwise miss its first increase.
+func (c counters) count(owner claims.Owner, passes tally, drifts bool) {
+	c.deploys.WithLabelValues(owner.Summary.Namespace, owner.Cluster, owner.Profile, "applied").Add(float64(max(passes.Applied, 0)))
+	c.deploys.WithLabelValues(owner.Summary.Namespace, owner.Cluster, owner.Profile, "failed").Add(float64(max(passes.Failed, 0)))
+	if drifts {
 		for _, action := range []edictv1.DriftAction{edictv1.ActionRepaired, edictv1.ActionReported, edictv1.ActionSuspended, edictv1.ActionBackedOff, edictv1.ActionFailed} {
 			c.driftsOf(owner, action)
 		}

@@ -33,9 +33,17 @@ const maxUnrecorded = 5000
 // recordRetry is the wait after the management cluster has failed to store a DriftRecord.
 const recordRetry = time.Second
 
-// recordDrifts turns each drift into a DriftRecord, an Event and a metric. One that meets an outage is kept for the next
+// recordDrifts also closes the records of all that is not standing.
+func (r *reconciler) recordDrifts(ctx context.Context, s *situation, m *memory, standing []object.Key) time.Time {
+	if retryAt := r.createRecords(ctx, s, m); !retryAt.IsZero() {
+		return retryAt
+	}
+	return r.closeRecords(ctx, m, standing)
+}
+
+// createRecords turns each drift into a DriftRecord, an Event and a metric. One that meets an outage is kept for the next
 // try, whose time it gives. One that is refused, by a quota or by admission, is given up: nothing may wait for it.
-func (r *reconciler) recordDrifts(ctx context.Context, s *situation, m *memory, standing []object.Key) (retryAt time.Time) {
+func (r *reconciler) createRecords(ctx context.Context, s *situation, m *memory) (retryAt time.Time) {
 	if m.open == nil {
 		// The list is from the cache, and fails only as the hub stops.
 		if m.open, _ = driftrecord.LoadOpen(ctx, r.client, selection.ClusterOf(s.summary), s.owner.Profile); m.open == nil {
@@ -65,10 +73,7 @@ func (r *reconciler) recordDrifts(ctx context.Context, s *situation, m *memory, 
 	if lost := len(m.unrecorded) - maxUnrecorded; lost > 0 {
 		m.unrecorded, m.refusal = m.unrecorded[lost:], problem.Line(errors.Join(errs...).Error(), 500)
 	}
-	if len(m.unrecorded) > 0 {
-		return retryAt
-	}
-	return r.closeRecords(ctx, m, standing)
+	return retryAt
 }
 
 // closeRecords gives the time of the next try, if one is needed.

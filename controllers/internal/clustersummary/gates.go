@@ -1,9 +1,11 @@
 package clustersummary
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,8 +16,10 @@ import (
 	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/revision"
 )
 
 // gates are the features that may not change in a pass, and why.
@@ -29,45 +33,76 @@ func gateAll(why *problem.Problem) gates {
 	return all
 }
 
-// gates runs all that stands before a pass's changes. The problem that it gives concerns no one feature.
-func (r *reconciler) gates(ctx context.Context, status editor, m *memory, turn *pace, checks checks, request deploy.Request) (gates, *problem.Problem, error) {
+// permit is what the fleet lets a pass change.
+type permit struct {
+	// All holds every feature, and Restored some.
+	All      *problem.Problem `json:",omitempty"`
+	Restored gates            `json:",omitempty"`
+	// Unmet is a prerequisite that is not in place. Returns says that the content has been Ready here before.
+	Unmet   *problem.Problem `json:",omitempty"`
+	Returns bool             `json:",omitempty"`
+}
+
+// permit asks the promotion, the rollout and the prerequisites. conn is nil for a cluster in pull mode.
+func (r *reconciler) permit(ctx context.Context, s *situation, m *memory, turn *pace, a assignment, conn *kube.Connection) (p permit, err error) {
+	status := m.edit(s)
 	switch status.Dependencies = ""; {
-	case status.withdrawing():
-		return gateAll(checks.beforeWithdrawal(ctx, &request.Inventory)), nil, nil
-	case status.pin() != nil:
+	case s.withdrawing():
+		return p, nil
+	case s.pin() != nil:
 		turn.standPinned(status)
-		return nil, nil, nil
-	case !status.targeted:
-		return gateAll(problem.New(problem.Queued, "nothing new is deployed to a cluster that no longer matches")), nil, nil
+		return p, nil
+	case !s.targeted:
+		return permit{All: problem.New(problem.Queued, "nothing new is deployed to a cluster that no longer matches")}, nil
 	}
-	if held := awaitPromotion(status, turn, request); held != nil {
-		return gateAll(held), nil, nil
+	if p.All = awaitPromotion(status, turn, a); p.All != nil {
+		return p, nil
 	}
-	if queued, err := r.awaitTurn(ctx, status, m, turn, request); queued != nil || err != nil {
-		return gateAll(queued), nil, err
+	if p.All, err = r.awaitTurn(ctx, status, m, turn, a, conn); p.All != nil || err != nil {
+		return p, err
 	}
-	m.settleDoubts(request.Wanted)
-	all, unmet := gates{}, r.unmetDependency(ctx, status)
-	// The content that it leaves may be the very reason why the prerequisite is not Ready.
-	returns := slices.Contains(status.WasReady, request.Wanted.RolloutDigest())
+	m.settleDoubts(a.wanted)
+	p.Restored = gates{}
 	for _, feature := range configv1.Features() {
-		switch restored := status.restoredGate(feature, request); {
-		case restored != nil:
-			all[feature] = restored
+		if held := status.restoredGate(feature, a.wanted); held != nil {
+			p.Restored[feature] = held
+		}
+	}
+	// The content that it leaves may be the very reason why the prerequisite is not Ready.
+	p.Unmet = r.unmetDependency(ctx, status)
+	p.Returns = p.Unmet != nil && slices.Contains(status.WasReady, a.wanted.RolloutDigest())
+	return p, nil
+}
+
+// gates adds the cluster's own checks. The problem that it gives concerns no one feature.
+func (p permit) gates(ctx context.Context, status editor, checks checks, request deploy.Request) (gates, *problem.Problem) {
+	switch {
+	case p.All != nil:
+		return gateAll(p.All), nil
+	case status.withdrawing():
+		return gateAll(checks.beforeWithdrawal(ctx, &request.Inventory)), nil
+	case status.pin() != nil:
+		return nil, nil
+	}
+	all := gates{}
+	for _, feature := range configv1.Features() {
+		switch {
+		case p.Restored[feature] != nil:
+			all[feature] = p.Restored[feature]
 		case !status.changes(feature, request.Wanted):
 			all[feature] = status.givenUp(feature)
-		case unmet != nil && !returns:
-			all[feature] = unmet
+		case p.Unmet != nil && !p.Returns:
+			all[feature] = p.Unmet
 		default:
 			status.resetFailures(feature)
 			all[feature] = checks.gate("preDeployChecks", status.spec().PreDeployChecks, request.Wanted.Hash(feature)).Pass(ctx, feature)
 		}
 	}
 	// A profile with no content of its own stands for its prerequisites.
-	if unmet != nil && unmet.Kind != problem.Invalid && !status.empty() {
-		unmet = nil
+	if p.Unmet != nil && p.Unmet.Kind != problem.Invalid && !status.empty() {
+		return all, nil
 	}
-	return all, unmet, nil
+	return all, p.Unmet
 }
 
 // readyContents is how many contents a summary remembers as Ready. The last one alone will not do, as harm may show only afterwards.
@@ -79,13 +114,21 @@ func (e editor) noteReady(content string) {
 	e.WasReady = append([]string{content}, earlier[:min(len(earlier), readyContents-1)]...)
 }
 
+// noteHash is for a feature whose content has been let through. A new commit has then decided.
+func (e editor) noteHash(f *configv1.FeatureSummary, hash []byte) {
+	if !bytes.Equal(f.Hash, hash) {
+		e.Restored = slices.DeleteFunc(e.Restored, func(old string) bool { return strings.HasPrefix(old, string(f.FeatureID)+"/") })
+	}
+	f.Hash = hash
+}
+
 // restoredGate keeps a feature from going back to the content of a backup. Any other content is a new commit, which decides.
-func (e editor) restoredGate(feature configv1.FeatureID, request deploy.Request) *problem.Problem {
+func (e editor) restoredGate(feature configv1.FeatureID, wanted *revision.Revision) *problem.Problem {
 	id := object.Digest(append([]string{e.generation()}, e.Restored...)...)[:10]
-	if slices.Contains(request.Approvals, id) {
+	if slices.Contains(e.approvals(), id) {
 		e.Restored = nil
 	}
-	if len(e.Restored) == 0 || !slices.Contains(e.Restored, string(feature)+"/"+request.Wanted.Hash(feature)) {
+	if len(e.Restored) == 0 || !slices.Contains(e.Restored, string(feature)+"/"+wanted.Hash(feature)) {
 		return nil
 	}
 	return problem.New(problem.Held, "the change is held, as the management cluster was restored from a backup that is older than what this cluster runs; %s", plan.HowToApprove(id))

@@ -3,6 +3,7 @@ package clustersummary
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -96,18 +97,29 @@ func (r *reconciler) noteDeploy(ctx context.Context, s *situation, m *memory, na
 	journal.Deploy(time.Now(), version, objects, why)
 }
 
-// notePolicies takes what a pass has seen. standing has the exceptions that no profile owns, among all else that has drifted.
-func (m *memory) notePolicies(proof verify.Proof, standing []object.Key) {
+// policiesOf gives what a pass has seen. standing has the exceptions that no profile owns, among all else that has drifted.
+func policiesOf(proof verify.Proof, standing []object.Key) map[string]string {
 	policies := make(map[string]string, len(proof.Policies))
 	for key, action := range proof.Policies {
-		name := history.PolicyName(key)
-		if policies[name] = action; action == verify.UnknownAction {
-			policies[name] = cmp.Or(m.policies[name], action)
-		}
+		policies[history.PolicyName(key)] = action
 	}
 	for _, key := range standing {
 		if _, role := policyengine.Of(key.GroupKind); role == policyengine.Exception && key.Name != "" && policies[history.PolicyName(key)] == "" {
 			policies[history.PolicyName(key)] = history.Unmanaged
+		}
+	}
+	return policies
+}
+
+// notePolicies takes nil while no pass has ended.
+func (m *memory) notePolicies(seen map[string]string) {
+	if seen == nil {
+		return
+	}
+	policies := maps.Clone(seen)
+	for name, action := range policies {
+		if action == verify.UnknownAction {
+			policies[name] = cmp.Or(m.policies[name], action)
 		}
 	}
 	m.journal().Hold(time.Now(), m.policies, policies)

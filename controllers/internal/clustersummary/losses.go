@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -32,7 +31,7 @@ func (l *losses) rest(conn *kube.Connection, pause time.Duration) {
 
 // checkLosses notices a cluster that was restored from a backup, where no watch would. It looks when
 // the hub starts, when the cluster has been away, and at the pace of the full check.
-func (r *reconciler) checkLosses(ctx context.Context, s *situation, m *memory, c *cluster.Client, wanted []*revision.Object, wrote bool) *problem.Problem {
+func (r runner) checkLosses(ctx context.Context, s *situation, m *memory, c *cluster.Client, wanted []*revision.Object, wrote bool) *problem.Problem {
 	l, mode := &m.losses, s.spec().SyncMode
 	if mode == configv1.SyncModeContinuousWithDriftDetection || !s.wanted {
 		*l = losses{}
@@ -46,15 +45,15 @@ func (r *reconciler) checkLosses(ctx context.Context, s *situation, m *memory, c
 		c.Remote.Reidentify()
 	}
 	before := l.found
-	l.rest(c.Remote, r.ResyncPeriod)
+	l.rest(c.Remote, r.resyncPeriod)
 	loss, err := observe.Marks(ctx, c, m.status.Inventory, wanted)
 	switch {
 	case len(loss.Older) > 0 && mode == configv1.SyncModeContinuous:
 		l.found = problem.New(problem.Drifted, "the cluster has gone back to an earlier deploy, as after a restore from a backup: %s", listKeys(loss.Older))
 		if m.verify.Store(true); before == nil || before.Kind == problem.Awaiting {
 			l.found.Kind = problem.InProgress
-			r.event(s.summary, corev1.EventTypeWarning, "ClusterRestored", l.found.Message+"; deploying again")
-			r.waker.Wake(s.owner.Summary)
+			r.warn(ctx, s, m, clusterRestored, l.found.Message+"; deploying again")
+			r.wake(s.owner.Summary)
 		}
 	// What a OneTime profile has deployed is people's to delete, but hardly all of it.
 	case len(loss.Absent) > 0 && (mode == configv1.SyncModeContinuous || len(loss.Absent) == loss.Checked):
@@ -62,12 +61,12 @@ func (r *reconciler) checkLosses(ctx context.Context, s *situation, m *memory, c
 			listKeys(loss.Absent), mode, configv1.RetriggerAnnotation)
 	case err != nil:
 		l.found = problem.New(problem.Awaiting, "it is unknown whether the cluster still has what was deployed: %s", problem.Line(kube.Cause(err), 300))
-		l.due = time.Now().Add(min(r.EnforcementInterval, 5*time.Second))
+		l.due = time.Now().Add(min(r.enforcementInterval, 5*time.Second))
 		return l.found
 	default:
 		return nil
 	}
-	l.due = time.Now().Add(r.EnforcementInterval)
+	l.due = time.Now().Add(r.enforcementInterval)
 	return l.found
 }
 

@@ -12,6 +12,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/controllers/internal/driftrecord"
+	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/deploy/claims"
 	"github.com/edict/edict/internal/deploy/plan"
@@ -84,6 +85,21 @@ type memory struct {
 	// foreign is set while another shard has the summary, and outdated once another hub may have written it.
 	foreign  bool
 	outdated atomic.Bool
+	// delegated is what the hub remembers of the passes of a cluster in pull mode.
+	delegated delegated
+}
+
+func newMemory(summary *configv1.ClusterSummary, engine *deploy.Engine) *memory {
+	return &memory{
+		uid: summary.UID, status: *summary.Status.DeepCopy(), engine: engine.NewState(client.ObjectKeyFromObject(summary)),
+		retrigger: summary.Annotations[configv1.RetriggerAnnotation], trouble: map[configv1.FeatureID]trouble{},
+	}
+}
+
+func (m *memory) clearWatches() {
+	if m.engine.Subscription.Clear(); m.delegated.local != nil {
+		m.delegated.local.clearWatches()
+	}
 }
 
 // takeBackLeaving undoes what a pass concluded from a backup's content, before the hub knew that it was one.
@@ -116,14 +132,14 @@ func (m *memory) warnings() (warnings []string) {
 func (m *memory) nextPass(wanted *revision.Revision, problems plan.Problems, deadlines ...time.Time) time.Duration {
 	delay := until(m.nextResync)
 	for _, deadline := range deadlines {
-		delay = sooner(delay, until(deadline))
+		delay = reconciling.Sooner(delay, until(deadline))
 	}
 	for _, feature := range configv1.Features() {
 		if len(problems[feature]) == 0 {
 			delete(m.trouble, feature)
 			continue
 		}
-		delay = sooner(delay, m.retryDelay(feature, problems[feature], wanted.Hash(feature)))
+		delay = reconciling.Sooner(delay, m.retryDelay(feature, problems[feature], wanted.Hash(feature)))
 	}
 	return delay
 }
@@ -186,12 +202,9 @@ func (r *reconciler) remember(summary *configv1.ClusterSummary) *memory {
 	} else if m != nil {
 		r.forget(name)
 	}
-	m := &memory{
-		uid: summary.UID, status: *summary.Status.DeepCopy(), storedEssence: essence(&summary.Status), serial: summary.Status.Serial, attempted: summary.Status.Serial,
-		told:   configv1.ClusterSummaryStatus{Conditions: summary.Status.Conditions, FeatureSummaries: summary.Status.FeatureSummaries},
-		engine: r.engine.NewState(name), retrigger: summary.Annotations[configv1.RetriggerAnnotation],
-		trouble: map[configv1.FeatureID]trouble{}, counted: ownerOf(summary),
-	}
+	m := newMemory(summary, r.engine)
+	m.storedEssence, m.serial, m.attempted, m.counted = essence(&summary.Status), summary.Status.Serial, summary.Status.Serial, ownerOf(summary)
+	m.told = configv1.ClusterSummaryStatus{Conditions: summary.Status.Conditions, FeatureSummaries: summary.Status.FeatureSummaries}
 	if saved := r.replacement(name); saved != nil && m.status.Inventory == nil {
 		m.status.Inventory, m.status.Journal = saved.Status.Inventory.DeepCopy(), *saved.Status.Journal.DeepCopy()
 	}
@@ -212,7 +225,7 @@ func (r *reconciler) forget(name types.NamespacedName) {
 // dropMemory leaves the summary its claims, and its place in a rollout.
 func (r *reconciler) dropMemory(name types.NamespacedName) {
 	if m := r.recall(name); m != nil {
-		m.engine.Subscription.Clear()
+		m.clearWatches()
 		r.counters.dropSeries(m.counted)
 	}
 	r.mu.Lock()
@@ -229,17 +242,9 @@ func (m *memory) retryDelay(feature configv1.FeatureID, problems problem.List, h
 	}
 	var delay time.Duration
 	for _, p := range problems {
-		delay = sooner(delay, problem.RetryDelay(p.Kind, time.Since(t.since)))
+		delay = reconciling.Sooner(delay, problem.RetryDelay(p.Kind, time.Since(t.since)))
 	}
 	return delay
-}
-
-// sooner takes zero for never.
-func sooner(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
 }
 
 func until(at time.Time) time.Duration {

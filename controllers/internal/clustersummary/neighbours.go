@@ -41,24 +41,26 @@ func (n neighbours) Departing(ctx context.Context, name types.NamespacedName) bo
 }
 
 func (n neighbours) Undecided(ctx context.Context, mark string) (string, bool) {
-	var list configv1.ClusterSummaryList
-	key := selection.ClusterOf(n.of.summary).String()
-	if err := n.client.List(ctx, &list, client.MatchingFields{selection.ByCluster: key}, client.UnsafeDisableDeepCopy); err != nil {
-		return "", false
-	}
-	decided := map[string]bool{}
-	for i := range list.Items {
-		decided[selection.ProfileOf(&list.Items[i])] = list.Items[i].Status.Inventory != nil
-	}
-	// From the profiles, since after a restore the owner's summary may not even exist yet.
-	profiles, _ := selection.ListProfiles(ctx, n.client)
-	for _, profile := range n.others(ctx, profiles) {
-		id := selection.ID(profile)
-		if name := selection.SummaryName(id, n.of.cluster); (claims.Owner{Summary: name}).Marks(mark) {
-			return id, !decided[id]
+	for name, profile := range n.undecided(ctx) {
+		if (claims.Owner{Summary: types.NamespacedName{Namespace: n.of.summary.Namespace, Name: name}}).Marks(mark) {
+			return profile, true
 		}
 	}
 	return "", false
+}
+
+// undecided gives the other profiles that have no inventory on the cluster yet, by the names of their summaries.
+func (n neighbours) undecided(ctx context.Context) map[string]string {
+	found := map[string]string{}
+	// From the profiles, since after a restore the owner's summary may not even exist yet. The cache fails only as the hub stops.
+	profiles, _ := selection.ListProfiles(ctx, n.client)
+	for _, profile := range n.others(ctx, profiles) {
+		name, summary := selection.SummaryName(selection.ID(profile), n.of.cluster), &configv1.ClusterSummary{}
+		if n.client.Get(ctx, name, summary, client.UnsafeDisableDeepCopy) != nil || summary.Status.Inventory == nil {
+			found[name.Name] = selection.ID(profile)
+		}
+	}
+	return found
 }
 
 // others are the other profiles that target the cluster, or may.

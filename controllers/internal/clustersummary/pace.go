@@ -15,7 +15,6 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
-	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/deploy/claims"
 	"github.com/edict/edict/internal/fleet/rollout"
 	"github.com/edict/edict/internal/fleet/selection"
@@ -123,19 +122,19 @@ func (p *pace) queued() *problem.Problem {
 }
 
 // awaitTurn gives what keeps the rendered content from being deployed, if anything does.
-func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, turn *pace, request deploy.Request) (*problem.Problem, error) {
+func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, turn *pace, a assignment, conn *kube.Connection) (*problem.Problem, error) {
 	if turn == nil {
 		return nil, nil
 	}
-	content := request.Wanted.RolloutDigest()
-	if turn.state.Content, turn.state.RenderedAt = content, request.RenderedAt; content == "" {
+	content := a.wanted.RolloutDigest()
+	if turn.state.Content, turn.state.RenderedAt = content, a.renderedAt; content == "" {
 		return problem.New(problem.Queued, "no change is rolled out until all content can be read"), nil
 	}
 	if status.Rollout == nil {
 		status.Rollout = &configv1.RolloutStatus{}
 		// Turning the pacing on is no change of content.
 		if meta.IsStatusConditionTrue(status.Conditions, edictv1.ConditionReady) &&
-			!slices.ContainsFunc(configv1.Features(), func(f configv1.FeatureID) bool { return status.changes(f, request.Wanted) }) {
+			!slices.ContainsFunc(configv1.Features(), func(f configv1.FeatureID) bool { return status.changes(f, a.wanted) }) {
 			status.Rollout = &configv1.RolloutStatus{Admitted: content, Verified: content}
 		}
 	}
@@ -148,11 +147,11 @@ func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, tu
 		turn.stand(rollout.Updating, progress)
 	case !turn.stand(rollout.Waiting, progress):
 		return turn.queued(), nil
-	default:
+	case conn != nil:
 		// It may have gone offline too lately to be known as down, and must not keep the slot.
 		asked, cancel := context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
-		if _, err := request.Remote.GetMeta(asked, kube.Namespaces.At("", metav1.NamespaceSystem)); kube.IsUnreachable(err) {
+		if _, err := conn.GetMeta(asked, kube.Namespaces.At("", metav1.NamespaceSystem)); kube.IsUnreachable(err) {
 			turn.stand(rollout.Away, progress)
 			return problem.New(problem.Unreachable, "the cluster is unreachable, and the rollout passes it over: %s", kube.Cause(err)), nil
 		}

@@ -10,7 +10,6 @@ import (
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
-	"github.com/edict/edict/internal/deploy"
 	"github.com/edict/edict/internal/download/artifact"
 	"github.com/edict/edict/internal/fleet/promotion"
 	"github.com/edict/edict/internal/fleet/rollout"
@@ -21,15 +20,15 @@ import (
 )
 
 // awaitPromotion holds content that has not been let into the profile's stage.
-func awaitPromotion(status editor, turn *pace, request deploy.Request) *problem.Problem {
+func awaitPromotion(status editor, turn *pace, a assignment) *problem.Problem {
 	if _, staged := status.profile.Annotations[configv1.PromotedAnnotation]; !staged {
 		return nil
 	}
-	content := request.Wanted.RolloutDigest()
+	content := a.wanted.RolloutDigest()
 	held := promotion.Gate(status.profile, selection.ID(status.cluster), content)
 	if held != nil && turn != nil {
 		// The stage's clusters are let in one by one, and a later wave must not go before this one has been.
-		turn.state.Content, turn.state.RenderedAt = content, request.RenderedAt
+		turn.state.Content, turn.state.RenderedAt = content, a.renderedAt
 		turn.stand(rollout.Unknown, status.Rollout)
 	}
 	return held

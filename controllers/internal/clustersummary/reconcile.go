@@ -3,13 +3,14 @@ package clustersummary
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -24,6 +25,7 @@ import (
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/internal/readiness"
 )
 
@@ -40,7 +42,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	summary := &configv1.ClusterSummary{}
 	if err := r.client.Get(ctx, request.NamespacedName, summary, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
 		r.forget(request.NamespacedName)
-		return reconcile.Result{}, r.finishReplacing(ctx, request.NamespacedName)
+		return reconcile.Result{}, errors.Join(r.dropOrder(ctx, request.NamespacedName), r.finishReplacing(ctx, request.NamespacedName))
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -78,7 +80,7 @@ func (r *reconciler) serve(ctx context.Context, summary *configv1.ClusterSummary
 	if err != nil {
 		return 0, err
 	}
-	return sooner(sooner(delay, until(breakGlassEnds)), r.archive(ctx, s, m)), nil
+	return reconciling.Sooner(reconciling.Sooner(delay, until(breakGlassEnds)), r.archive(ctx, s, m)), nil
 }
 
 // step does what the situation allows, and gives the time until the next try, or zero.
@@ -112,12 +114,16 @@ func (r *reconciler) step(ctx context.Context, s *situation, m *memory) (time.Du
 	}
 
 	conn, health := r.Pool.Get(selection.ClusterOf(s.summary), s.cluster.UID)
-	if conn == nil && !health.Down {
-		// The first probe will wake us.
-		return 0, nil
-	} else if conn == nil {
+	switch {
+	case health.Down:
 		defer r.standAbsent(ctx, s, m, turn, offline)
 		return 0, r.holdUnreachable(ctx, s, m, health)
+	case !health.Usable():
+		// The first probe will wake us.
+		return 0, nil
+	case conn == nil:
+		r.bind(s, m, health.UID, strings.TrimPrefix(health.UID, pull.UIDPrefix))
+		return r.delegate(ctx, s, m, turn)
 	}
 	if inventory := m.status.Inventory; !selection.Empty(inventory) && kube.IsAddressUID(health.UID) && !kube.IsAddressUID(inventory.ClusterUID) {
 		// Credentials that were revoked, or RBAC that has not loaded yet, are no sign of another cluster.
@@ -129,17 +135,23 @@ func (r *reconciler) step(ctx context.Context, s *situation, m *memory) (time.Du
 	if err := r.takeOver(ctx, s, m, conn); err != nil {
 		return surveyRetry, r.hold(ctx, s, m, edictv1.ReasonFailed, err.Error())
 	}
-	r.bind(s, m, conn, health.UID)
+	r.bind(s, m, health.UID, conn.AddressUID(), pull.UIDPrefix+health.UID)
 	m.takeBackLeaving()
-	m.status.OneTimeDone = m.status.OneTimeDone && s.spec().SyncMode == configv1.SyncModeOneTime && s.pin() == nil &&
-		!r.engine.Outranked(s.owner, m.status.Inventory) && (m.losses.found == nil || s.summary.Annotations[configv1.RetriggerAnnotation] == m.retrigger)
-	switch {
+	defer m.engine.Subscription.Sweep()
+	switch resting := r.passes().resting(s, m); {
+	case s.replaceable(m, resting):
+		return 0, r.replace(ctx, s, m)
 	case s.dryRun():
 		return r.preview(ctx, s, m, conn)
-	case m.status.OneTimeDone && s.wanted:
-		return r.restAfterOneTime(ctx, s, m, turn, conn)
+	case resting:
+		return r.concludeRest(ctx, s, m, turn, r.passes().restAfterOneTime(ctx, s, m, conn))
 	}
 	return r.deploy(ctx, s, m, turn, conn)
+}
+
+// replaceable is true of a deleted summary that its profile wants, and that has no pass to end first.
+func (s *situation) replaceable(m *memory, resting bool) bool {
+	return s.deleting() && s.wanted && (resting || s.dryRun() && selection.Empty(m.status.Inventory))
 }
 
 // deleteIfUnused deletes a summary that lost its profile before it had deployed anything. An API server
@@ -162,18 +174,18 @@ func (e editor) nothingToWithdraw() bool {
 
 // bind ties the inventory to the cluster that answers, so that a kubeconfig
 // that now points elsewhere prunes nothing there.
-func (r *reconciler) bind(s *situation, m *memory, conn *kube.Connection, clusterUID string) {
+func (r *reconciler) bind(s *situation, m *memory, clusterUID string, aliases ...string) {
 	inventory := m.status.Inventory
 	if inventory == nil || inventory.ClusterUID == clusterUID {
 		return
 	}
-	// The address is all that was known of the cluster, and it is the same.
-	if inventory.ClusterUID == conn.AddressUID() {
+	// It is the same cluster, of which only the address was known, or which has gone into or out of pull mode.
+	if slices.Contains(aliases, inventory.ClusterUID) {
 		inventory.ClusterUID = clusterUID
 		return
 	}
 	r.event(s.cluster, corev1.EventTypeWarning, "ClusterReplaced", fmt.Sprintf(
-		"the kubeconfig points at another cluster now; what %s deployed to the earlier one stays there", object.ProfileTitle(s.owner.Profile)))
+		"the registration leads to another cluster now; what %s deployed to the earlier one stays there", object.ProfileTitle(s.owner.Profile)))
 	fresh := &configv1.Inventory{ClusterUID: clusterUID, RegistrationUID: inventory.RegistrationUID, Revisions: inventory.Revisions}
 	for _, entry := range inventory.Objects {
 		if entry.Local {
@@ -190,27 +202,13 @@ func (r *reconciler) bind(s *situation, m *memory, conn *kube.Connection, cluste
 // hold makes no pass, and says why.
 func (r *reconciler) hold(ctx context.Context, s *situation, m *memory, reason, message string) error {
 	r.rest(s, m)
-	m.edit(s).begin()
-	if reason == edictv1.ReasonPaused {
-		m.status.ReconciliationSuspended, m.status.SuspensionReason = true, message
-		reason, message = m.edit(s).whilePaused(message)
-	}
-	if s.deleting() || s.summary.Spec.Retention != nil {
-		message += "; the withdrawal waits, and the annotation " + edictv1.AbandonAnnotation + `: "true" gives it up`
-	}
-	m.edit(s).setReady(reason, message)
-	m.edit(s).showPin()
-	if m.status.ReconciliationSuspended {
-		m.edit(s).conditions().Remove(edictv1.ConditionReconciling)
-	}
-	m.edit(s).conditions().Remove(edictv1.ConditionDriftWatched)
-	m.edit(s).showBreakGlass(s.driftPolicy(time.Now()).Until)
-	return r.store(ctx, s, m)
+	m.edit(s).showHold(reason, message)
+	return errors.Join(r.holdAgent(ctx, s, reason), r.store(ctx, s, m))
 }
 
 // rest stops all watches, and keeps only what the inventory holds.
 func (r *reconciler) rest(s *situation, m *memory) {
-	m.engine.Subscription.Clear()
+	m.clearWatches()
 	// A neighbour's pass may have entered what Sveltos left to this summary.
 	if !m.engine.Busy() && !leftBySveltos(&m.status) {
 		r.engine.Hold(s.owner, m.status.Inventory)
@@ -218,23 +216,20 @@ func (r *reconciler) rest(s *situation, m *memory) {
 }
 
 func (r *reconciler) holdUnreachable(ctx context.Context, s *situation, m *memory, health kube.Health) error {
-	reason, message := edictv1.ReasonUnreachable, "Unreachable"
+	message := "Unreachable"
 	if seen := s.cluster.Status.LastSeenTime; !health.LastSeen.IsZero() {
 		message += ", last verified at " + health.LastSeen.UTC().Format(time.RFC3339)
 	} else if seen != nil {
 		message += ", last verified at " + seen.UTC().Format(time.RFC3339)
 	}
 	message += ": " + health.Problem
-	if ready := meta.FindStatusCondition(s.cluster.Status.Conditions, edictv1.ConditionReady); ready != nil && ready.Reason == edictv1.ReasonUnsupported {
-		reason, message = edictv1.ReasonUnsupported, "its SveltosCluster: "+ready.Message
-	}
 	down := problem.List{{Kind: problem.Unreachable, Message: message}}
 	for _, feature := range configv1.Features() {
 		if m.edit(s).uses(feature) {
 			m.edit(s).setFeature(feature, down, false)
 		}
 	}
-	return r.hold(ctx, s, m, reason, message)
+	return r.hold(ctx, s, m, edictv1.ReasonUnreachable, message)
 }
 
 // release lets a deleted summary go.

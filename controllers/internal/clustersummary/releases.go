@@ -60,11 +60,16 @@ func summaryOf(list []configv1.HelmReleaseSummary, release object.Key) *configv1
 	return &configv1.HelmReleaseSummary{}
 }
 
-// noteDeployed keeps the hashes through a later failure, and the newer versions for as long as the chart stays.
-func (e editor) noteDeployed(s, earlier *configv1.HelmReleaseSummary, release *revision.Release, edits revision.Edits) {
+// keepNewer keeps the newer versions for as long as the chart stays.
+func keepNewer(s, earlier *configv1.HelmReleaseSummary) {
 	if s.ChartName == earlier.ChartName && s.ChartVersion == earlier.ChartVersion && s.RepoURL == earlier.RepoURL {
 		s.LatestVersion, s.LatestPatchVersion, s.LastCheckedTime = earlier.LatestVersion, earlier.LatestPatchVersion, earlier.LastCheckedTime
 	}
+}
+
+// noteDeployed keeps the hashes through a later failure.
+func (e editor) noteDeployed(s, earlier *configv1.HelmReleaseSummary, release *revision.Release, edits revision.Edits) {
+	keepNewer(s, earlier)
 	for i := range e.Inventory.Releases {
 		entry := &e.Inventory.Releases[i]
 		if plan.KeyOf(entry) != release.Key() || entry.Digest == "" || release.Absent {

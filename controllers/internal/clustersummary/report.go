@@ -37,26 +37,32 @@ const (
 	rowOverhead, shortMessage = 110, 100
 )
 
-// preview is the pass of DryRun.
+// preview is the hub's part in the pass of DryRun.
 func (r *reconciler) preview(ctx context.Context, s *situation, m *memory, conn *kube.Connection) (time.Duration, error) {
-	if s.deleting() && s.wanted && selection.Empty(m.status.Inventory) {
-		return 0, r.replace(ctx, s, m)
-	}
-	if m.engine.Busy() {
-		return 0, r.hold(ctx, s, m, edictv1.ReasonProvisioning, "waiting for a Helm action that began before DryRun")
-	}
-	r.engine.Hold(s.owner, m.status.Inventory)
-	defer m.engine.Subscription.Sweep()
-	request, err := r.request(ctx, s, m, conn)
+	a, err := r.assign(ctx, s, m)
 	if err != nil {
 		return 0, err
 	}
+	out, err := r.passes().preview(ctx, s, m, a, conn)
+	if err != nil {
+		return 0, err
+	}
+	return out.again, r.store(ctx, s, m)
+}
+
+func (r runner) preview(ctx context.Context, s *situation, m *memory, a assignment, conn *kube.Connection) (outcome, error) {
+	if m.engine.Busy() {
+		m.edit(s).showHold(edictv1.ReasonProvisioning, "waiting for a Helm action that began before DryRun")
+		return outcome{}, nil
+	}
+	r.engine.Hold(s.owner, m.status.Inventory)
+	request := r.request(s, m, a, conn)
 	// The mode that follows is unknown, so the report shows all that any would change.
 	request.Drift, request.VerifyObjects, request.VerifyReleases = plan.DriftRepaired, true, true
 	preview := r.engine.Preview(ctx, request)
 	report := reportOf(preview, request.Wanted.Redactor)
-	if err := r.writeReport(ctx, s, m, report); err != nil {
-		return 0, err
+	if err := r.storeReport(ctx, s, m, report); err != nil {
+		return outcome{}, err
 	}
 	status := m.edit(s)
 	status.begin()
@@ -65,19 +71,23 @@ func (r *reconciler) preview(ctx context.Context, s *situation, m *memory, conn 
 	status.showDrift(nil, selection.DriftPolicy{})
 	status.showWarnings(preview.Held.Messages(), request.Wanted.Warnings.Messages(), preview.Warnings.Messages())
 	status.conditions().Remove(edictv1.ConditionWithdrawalHeld)
-	switch {
-	case len(preview.Problems) > 0:
-		status.setReady(readiness.Reason(preview.Problems.Worst()), preview.Problems.Message())
-	case !s.wanted:
-		status.setReady(edictv1.ReasonDryRun, report.Summary+"; the withdrawal starts when syncMode leaves DryRun")
-	default:
-		status.setReady(edictv1.ReasonDryRun, report.Summary+"; see its ClusterReport")
-	}
+	status.showPreview(preview.Problems, report.Summary)
 	interval := previewInterval
 	if status.uses(configv1.FeatureHelm) {
 		interval = chartPreviewInterval
 	}
-	return sooner(interval, m.retryDelay(configv1.FeatureResources, preview.Problems, request.Wanted.Digest())), r.store(ctx, s, m)
+	return outcome{Problems: preview.Problems, again: reconciling.Sooner(interval, m.retryDelay(configv1.FeatureResources, preview.Problems, request.Wanted.Digest()))}, nil
+}
+
+func (e editor) showPreview(problems problem.List, summary string) {
+	switch {
+	case len(problems) > 0:
+		e.setReady(readiness.Reason(problems.Worst()), problems.Message())
+	case !e.wanted:
+		e.setReady(edictv1.ReasonDryRun, summary+"; the withdrawal starts when syncMode leaves DryRun")
+	default:
+		e.setReady(edictv1.ReasonDryRun, summary+"; see its ClusterReport")
+	}
 }
 
 // reportOf words a preview.
@@ -157,7 +167,7 @@ func trimReport(report *configv1.ClusterReportStatus) {
 	}
 }
 
-func (r *reconciler) writeReport(ctx context.Context, s *situation, m *memory, status configv1.ClusterReportStatus) error {
+func (r *reconciler) storeReport(ctx context.Context, s *situation, m *memory, status configv1.ClusterReportStatus) error {
 	name, report := selection.ReportName(s.summary), &configv1.ClusterReport{}
 	// Reports are large and rare, so they are not cached.
 	err := r.live.Get(ctx, name, report)

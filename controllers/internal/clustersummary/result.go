@@ -1,7 +1,6 @@
 package clustersummary
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,11 +40,7 @@ func (e editor) showResult(request deploy.Request, result deploy.Result, proof v
 			f.ConsecutiveFailures++
 		}
 		if hash := hashOf(id, wanted); hash != nil && request.Gates[id] == nil {
-			if !bytes.Equal(f.Hash, hash) {
-				// A new commit has decided.
-				e.Restored = slices.DeleteFunc(e.Restored, func(old string) bool { return strings.HasPrefix(old, string(id)+"/") })
-			}
-			f.Hash = hash
+			e.noteHash(f, hash)
 		}
 	}
 	if e.PendingRevisions = nil; len(result.Problems)+len(result.Deletions) == 0 {

@@ -35,6 +35,7 @@ import (
 	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/source"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/internal/render"
 	"github.com/edict/edict/internal/revision/store"
 )
@@ -49,6 +50,8 @@ type Options struct {
 	Pool    *kube.Pool
 	Sources *source.Store
 	Shard   *shard.Shard
+	// Mailboxes lead to the clusters in pull mode.
+	Mailboxes *pull.Mailboxes
 	// Revisions stores what is deployed.
 	Revisions *store.Store
 	// Artifacts holds what is downloaded for Flux sources and remote URLs.
@@ -124,6 +127,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		for _, request := range r.summaries(ctx, selection.ByCluster, name.String()) {
 			r.waker.Wake(request.NamespacedName)
 		}
+		go r.wakeOrdered(ctx, name)
 	})
 	related := func(index string, key func(client.Object) string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {

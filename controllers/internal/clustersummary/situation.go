@@ -83,6 +83,10 @@ func (s *situation) checked() *configv1.Spec {
 	return &configv1.Spec{PreDeleteChecks: s.spec().PreDeleteChecks}
 }
 
+func (s *situation) approvals() []string {
+	return append(selection.Approvals(s.profile, s.summary), s.orders.Approvals...)
+}
+
 func (s *situation) deleting() bool { return s.summary.DeletionTimestamp != nil }
 
 func (s *situation) dryRun() bool { return s.spec().SyncMode == configv1.SyncModeDryRun }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,6 +43,23 @@ func (e editor) setReady(reason, message string) {
 	if e.dryRun() {
 		e.conditions().Set(edictv1.ConditionPreviewed, reason == edictv1.ReasonDryRun, reason, message)
 	}
+}
+
+// showHold says why no pass is made.
+func (e editor) showHold(reason, message string) {
+	if e.begin(); reason == edictv1.ReasonPaused {
+		e.ReconciliationSuspended, e.SuspensionReason = true, message
+		reason, message = e.whilePaused(message)
+	}
+	if e.deleting() || e.summary.Spec.Retention != nil {
+		message += "; the withdrawal waits, and the annotation " + edictv1.AbandonAnnotation + `: "true" gives it up`
+	}
+	e.setReady(reason, message)
+	if e.showPin(); e.ReconciliationSuspended {
+		e.conditions().Remove(edictv1.ConditionReconciling)
+	}
+	e.conditions().Remove(edictv1.ConditionDriftWatched)
+	e.showBreakGlass(e.driftPolicy(time.Now()).Until)
 }
 
 // whilePaused gives the reason and message of a pause, which hides nothing that the features' last pass left wrong or unfinished.

@@ -12,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -80,23 +79,28 @@ func (a *Auditor) site(registration *libv1.SveltosCluster) *site {
 		s.finder.subscription.Clear()
 	}
 	s = &site{registration: registration.UID}
-	s.finder = finder{subscription: kube.NewSubscription(func() { a.Changed.Wake(name) }), defined: map[string]definition{}, tried: map[schema.GroupVersionKind]trial{}}
+	s.finder = newFinder(func() { a.Changed.Wake(name) })
 	a.sites[name] = s
 	return s
+}
+
+// Wants tells whether a cluster's reports are to be summed up.
+func (a *Auditor) Wants(registration *libv1.SveltosCluster) bool {
+	s := a.site(registration)
+	choice, chosen := registration.Annotations[edictv1.ComplianceAnnotation]
+	if s.off, s.failure = choice == "false" || !chosen && !a.byDefault, nil; s.off {
+		s.known, s.specs = false, nil
+	} else if chosen && choice != "true" {
+		s.failure = fmt.Errorf(`the annotation %s is %q; use "true" or "false"`, edictv1.ComplianceAnnotation, problem.Cut(choice, 50))
+	}
+	return !s.off && s.failure == nil
 }
 
 // Specs gives what the cluster's agent must sum up, if anything. conn is nil while the cluster cannot be used.
 func (a *Auditor) Specs(ctx context.Context, registration *libv1.SveltosCluster, conn *kube.Connection) []agent.Spec {
 	s := a.site(registration)
 	defer s.finder.subscription.Sweep()
-	choice, chosen := registration.Annotations[edictv1.ComplianceAnnotation]
-	s.off, s.failure = choice == "false" || !chosen && !a.byDefault, nil
-	switch {
-	case s.off:
-		s.known, s.specs = false, nil
-	case chosen && choice != "true":
-		s.failure = fmt.Errorf(`the annotation %s is %q; use "true" or "false"`, edictv1.ComplianceAnnotation, problem.Cut(choice, 50))
-	case conn != nil:
+	if a.Wants(registration) && conn != nil {
 		// Waiting spares an installed agent new orders and rights each time that the hub starts.
 		kinds, err := s.finder.find(ctx, conn, !s.known && registration.Status.Agent != nil)
 		var (

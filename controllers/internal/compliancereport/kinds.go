@@ -41,6 +41,10 @@ type finder struct {
 	tried map[schema.GroupVersionKind]trial
 }
 
+func newFinder(wake func()) finder {
+	return finder{subscription: kube.NewSubscription(wake), defined: map[string]definition{}, tried: map[schema.GroupVersionKind]trial{}}
+}
+
 type definition struct {
 	uid     types.UID
 	version string

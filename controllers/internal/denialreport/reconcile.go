@@ -5,6 +5,7 @@ package denialreport
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/edict/edict/internal/denials"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/pull"
 )
 
 const (
@@ -44,20 +46,21 @@ const (
 
 type reconciler struct {
 	// lifetime outlasts a reconcile.
-	lifetime context.Context
-	client   client.Client
-	live     client.Reader
-	shard    *shard.Shard
-	pool     *kube.Pool
-	waker    reconciling.Waker
+	lifetime  context.Context
+	client    client.Client
+	live      client.Reader
+	shard     *shard.Shard
+	pool      *kube.Pool
+	mailboxes *pull.Mailboxes
+	waker     reconciling.Waker
 
 	mu    sync.Mutex
 	sites map[types.NamespacedName]*site
 }
 
 // Setup adds the reconciler to the manager. Its watches run until ctx ends.
-func Setup(ctx context.Context, mgr manager.Manager, own *shard.Shard, pool *kube.Pool) error {
-	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), live: mgr.GetAPIReader(), shard: own, pool: pool, sites: map[types.NamespacedName]*site{}}
+func Setup(ctx context.Context, mgr manager.Manager, own *shard.Shard, pool *kube.Pool, mailboxes *pull.Mailboxes) error {
+	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), live: mgr.GetAPIReader(), shard: own, pool: pool, mailboxes: mailboxes, sites: map[types.NamespacedName]*site{}}
 	pool.OnChange(r.waker.Wake)
 	return builder.ControllerManagedBy(mgr).Named("denialreport").For(&libv1.SveltosCluster{}, builder.WithPredicates(reconciling.Edited())).
 		Watches(&configv1.ClusterSummary{}, reconciling.OnChange(r.noteSummary)).Watches(&edictv1.DenialReport{}, &handler.EnqueueRequestForObject{}).
@@ -71,6 +74,10 @@ func (r *reconciler) noteSummary(ctx context.Context, o client.Object, queue rec
 	r.site(name).deploys.note(id, denials.DeployOf(summary))
 	if profile, _ := selection.GetProfile(ctx, r.client, id); profile != nil {
 		delay = max(delay, time.Duration(len(profile.Status.MatchingClusters))*afterDeployPerCluster)
+	}
+	if inventory := summary.Status.Inventory; inventory != nil && strings.HasPrefix(inventory.ClusterUID, pull.UIDPrefix) {
+		// Its agent reads the Events, and has to know which Revision they are of.
+		delay = 0
 	}
 	queue.AddAfter(reconcile.Request{NamespacedName: name}, delay)
 }
@@ -90,6 +97,7 @@ func (r *reconciler) release(name types.NamespacedName) {
 	defer r.mu.Unlock()
 	if s := r.sites[name]; s != nil {
 		s.watch(r.lifetime, nil, nil)
+		s.subscription.Clear()
 		delete(r.sites, name)
 	}
 }
@@ -136,12 +144,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	s.registration = cluster.UID
 
-	conn, health := r.pool.Get(name, cluster.UID)
-	deployed := denials.Survey(summaries.Items)
-	s.watch(r.lifetime, conn, deployed.Engines)
-	known, again := s.update(ctx, deployed, health)
-	if !known {
-		return reconcile.Result{RequeueAfter: again}, nil
+	known, again, err := r.read(ctx, s, cluster, summaries.Items)
+	if !known || err != nil {
+		return reconcile.Result{RequeueAfter: again}, err
 	}
 	wait, err := r.store(ctx, s, metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, OwnerReferences: owner})
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
@@ -154,6 +159,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+// read is as the site's update.
+func (r *reconciler) read(ctx context.Context, s *site, cluster *libv1.SveltosCluster, summaries []configv1.ClusterSummary) (known bool, again time.Duration, _ error) {
+	conn, health := r.pool.Get(client.ObjectKeyFromObject(cluster), cluster.UID)
+	if cluster.Spec.PullMode {
+		return s.exchange(ctx, r.mailboxes.Of(cluster), summaries, health)
+	}
+	deployed := denials.Survey(summaries)
+	s.watch(r.lifetime, conn, deployed.Engines)
+	known, again = s.update(ctx, deployed, health)
+	return known, again, nil
 }
 
 // store writes the report if it has changed, or says how long that has to wait.

@@ -15,6 +15,7 @@ import (
 	"github.com/edict/edict/internal/denials"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/policyengine"
+	"github.com/edict/edict/internal/pull"
 )
 
 // site is what the hub remembers of one cluster. All but deploys and wake belongs to that cluster's reconcile.
@@ -35,12 +36,16 @@ type site struct {
 	// owners also has the policies that have lately gone, whose last Events may still come.
 	owners map[edictv1.ObjectName]owner
 	probes map[string]bool
+
+	// subscription and inbox are for a cluster in pull mode.
+	subscription *kube.Subscription
+	inbox        pull.Inbox[denialsReport]
 }
 
 func newSite(wake func()) *site {
 	var due atomic.Bool
 	return &site{
-		stored: &edictv1.DenialReport{}, engines: map[string]*engineWatch{}, positions: map[string]position{}, owners: map[edictv1.ObjectName]owner{},
+		subscription: kube.NewSubscription(wake), stored: &edictv1.DenialReport{}, engines: map[string]*engineWatch{}, positions: map[string]position{}, owners: map[edictv1.ObjectName]owner{},
 		wake: func() {
 			if !due.Swap(true) {
 				time.AfterFunc(gather, func() { due.Store(false); wake() })

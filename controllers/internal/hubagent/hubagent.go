@@ -29,6 +29,7 @@ import (
 	"github.com/edict/edict/controllers/internal/report"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/internal/kube"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/internal/revision/store"
 )
 
@@ -45,6 +46,7 @@ type reconciler struct {
 	client    client.Client
 	shard     *shard.Shard
 	pool      *kube.Pool
+	mailboxes *pull.Mailboxes
 	catalog   *agentspec.Catalog
 	installer *clusteragent.Installer
 	auditor   *compliancereport.Auditor
@@ -53,6 +55,8 @@ type reconciler struct {
 
 	mu     sync.Mutex
 	agents map[types.NamespacedName]*hosted
+	// pulled has a *pulled for each cluster in pull mode.
+	pulled sync.Map
 }
 
 // hosted is a running agent.
@@ -64,9 +68,9 @@ type hosted struct {
 }
 
 // Setup adds the reconciler to the manager. Its agents run until ctx ends.
-func Setup(ctx context.Context, mgr manager.Manager, own *shard.Shard, pool *kube.Pool, keys *store.Store, catalog *agentspec.Catalog, installer *clusteragent.Installer, auditor *compliancereport.Auditor) error {
+func Setup(ctx context.Context, mgr manager.Manager, own *shard.Shard, pool *kube.Pool, mailboxes *pull.Mailboxes, keys *store.Store, catalog *agentspec.Catalog, installer *clusteragent.Installer, auditor *compliancereport.Auditor) error {
 	r := &reconciler{
-		lifetime: ctx, client: mgr.GetClient(), shard: own, pool: pool, catalog: catalog, installer: installer, auditor: auditor,
+		lifetime: ctx, client: mgr.GetClient(), shard: own, pool: pool, mailboxes: mailboxes, catalog: catalog, installer: installer, auditor: auditor,
 		reports: report.Writer{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Store: keys}, agents: map[types.NamespacedName]*hosted{},
 	}
 	pool.OnChange(r.waker.Wake)
@@ -92,6 +96,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if err != nil || registration.DeletionTimestamp != nil {
 		r.host(state.Name, nil)
+		r.forgetPulled(state.Name)
 		return reconcile.Result{}, errors.Join(r.installer.Forget(ctx, state.Name), r.auditor.Forget(ctx, state.Name), r.reports.Sync(ctx, state))
 	}
 	state.Cluster = registration
@@ -99,8 +104,27 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	conn, health := r.pool.Get(state.Name, registration.UID)
-	state.Specs = append(state.Specs, r.auditor.Specs(ctx, registration, conn)...)
-	installed := r.installer.Sync(ctx, clusteragent.Target{Registration: registration, Specs: state.Specs, Conn: conn, Health: health})
+	var due time.Duration
+	if !registration.Spec.PullMode {
+		due = r.evaluate(ctx, &state, conn, health)
+	} else if err := r.exchange(ctx, &state, health); err != nil {
+		return reconcile.Result{}, err
+	}
+	err = r.reports.Sync(ctx, state)
+	again, auditErr := r.auditor.Store(ctx, registration, health, state.Verdicts)
+	again = reconciling.Sooner(again, due)
+	if apierrors.IsConflict(err) || apierrors.IsConflict(auditErr) || apierrors.IsAlreadyExists(auditErr) {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	} else if err = errors.Join(err, auditErr); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+// evaluate has a cluster's specs, to which it adds that for compliance, run in the hub or in an installed agent. It gives the time until that is due again, or zero.
+func (r *reconciler) evaluate(ctx context.Context, state *report.State, conn *kube.Connection, health kube.Health) time.Duration {
+	state.Specs = append(state.Specs, r.auditor.Specs(ctx, state.Cluster, conn)...)
+	installed := r.installer.Sync(ctx, clusteragent.Target{Registration: state.Cluster, Specs: state.Specs, Conn: conn, Health: health})
 	// A spec without a verdict keeps its report, so nothing changes while one host hands over to the other.
 	if state.Verdicts = installed.Verdicts; installed.InCluster || len(state.Specs) == 0 {
 		conn = nil
@@ -113,22 +137,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	} else if health.Down && state.Verdicts == nil {
 		state.Verdicts = unknownHealth(state.Specs)
 	}
-	err = r.reports.Sync(ctx, state)
-	again, auditErr := r.auditor.Store(ctx, registration, health, state.Verdicts)
-	if again == 0 || installed.Again > 0 && installed.Again < again {
-		again = installed.Again
-	}
-	if apierrors.IsConflict(err) || apierrors.IsConflict(auditErr) || apierrors.IsAlreadyExists(auditErr) {
-		return reconcile.Result{RequeueAfter: staleRetry}, nil
-	} else if err = errors.Join(err, auditErr); err != nil {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: again}, nil
+	return installed.Again
 }
 
 // release leaves a cluster's reports to the hub that has it now, which is the main hub once it is not registered.
 func (r *reconciler) release(ctx context.Context, name types.NamespacedName, registered bool) error {
 	r.host(name, nil)
+	r.forgetPulled(name)
 	r.auditor.Release(name)
 	if !registered {
 		return r.installer.Forget(ctx, name)

@@ -68,3 +68,11 @@ func Edited() predicate.Predicate {
 			!maps.Equal(old.GetAnnotations(), next.GetAnnotations()) || !maps.Equal(old.GetLabels(), next.GetLabels())
 	}}
 }
+
+// Sooner gives the shorter of two waits, and takes zero for never.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

@@ -21,7 +21,6 @@ import (
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
-	"github.com/edict/edict/internal/tenant"
 )
 
 const roleKind, clusterRoleKind = "Role", "ClusterRole"
@@ -40,6 +39,22 @@ type site struct {
 	grants map[kube.Address]*grant
 	// problems is by the name of a request.
 	problems map[string]problem.List
+}
+
+// carryOut grants and revokes, in the hub or in a cluster's agent.
+func carryOut(ctx context.Context, conn *kube.Connection, subscription *kube.Subscription, order grantsOrder) *grantsReport {
+	s := &site{
+		conn: conn, registration: order.Registration,
+		live: map[kube.Address]*metav1.PartialObjectMetadata{}, grants: map[kube.Address]*grant{}, problems: map[string]problem.List{},
+	}
+	if err := s.read(ctx, subscription); err != nil {
+		return &grantsReport{Order: order.digest(), Halt: problem.From(err)}
+	}
+	for i := range order.Wishes {
+		s.want(&order.Wishes[i])
+	}
+	s.converge(ctx)
+	return &grantsReport{Order: order.digest(), Problems: s.problems}
 }
 
 func (s *site) fail(p *problem.Problem, requests ...string) {
@@ -75,11 +90,11 @@ func grantedBy(o *metav1.PartialObjectMetadata) []string {
 	return names
 }
 
-func (s *site) add(at kube.Address, request *libv1.RoleRequest, body map[string]any) {
+func (s *site) add(at kube.Address, request *wish, body map[string]any) {
 	g := cmp.Or(s.grants[at], &grant{})
 	switch s.grants[at] = g; {
 	case body != nil && g.body != nil && rulesOf(body) != rulesOf(g.body):
-		s.fail(problem.New(problem.Conflict, "%s is given other rules by RoleRequest %s; rename one of the two roles", titleOf(at), g.requests[0].Name), request.Name)
+		s.fail(problem.New(problem.Conflict, "%s is given other rules by RoleRequest %s; rename one of the two roles", titleOf(at), g.requests[0].Request), request.Request)
 		return
 	case g.body == nil:
 		g.body = body
@@ -89,18 +104,13 @@ func (s *site) add(at kube.Address, request *libv1.RoleRequest, body map[string]
 	}
 }
 
-// want adds a request's roles.
-func (s *site) want(request *libv1.RoleRequest, roles []map[string]any) {
-	for _, body := range roles {
+func (s *site) want(request *wish) {
+	for _, body := range request.Roles {
 		key := object.KeyOf(body)
 		s.add(resourceOf(key.Kind).At(cmp.Or(key.Namespace, metav1.NamespaceDefault), key.Name), request, body)
 	}
-}
-
-// keep leaves a request whose roles are unknown what it has.
-func (s *site) keep(request *libv1.RoleRequest) {
 	for at, o := range s.live {
-		if !strings.HasSuffix(at.Resource.Kind, "Binding") && slices.Contains(grantedBy(o), request.Name) {
+		if request.Keep && !strings.HasSuffix(at.Resource.Kind, "Binding") && slices.Contains(grantedBy(o), request.Request) {
 			s.add(at, request, nil)
 		}
 	}
@@ -131,8 +141,8 @@ func (s *site) converge(ctx context.Context) {
 			subjects []rbacv1.Subject
 		)
 		for _, request := range g.requests {
-			account := tenant.Named(request).Account()
-			names, subjects = append(names, request.Name), append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name})
+			account := request.Tenant.Account()
+			names, subjects = append(names, request.Request), append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name})
 		}
 		if g.body == nil && slices.Equal(names, grantedBy(s.live[at])) {
 			continue

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +29,8 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/pull"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/templates"
 )
 
@@ -40,6 +41,7 @@ type clusters struct {
 	client    client.Client
 	shard     *shard.Shard
 	pool      *kube.Pool
+	mailboxes *pull.Mailboxes
 	sources   *source.Store
 	templates *templates.Engine
 	waker     reconciling.Waker
@@ -48,8 +50,8 @@ type clusters struct {
 }
 
 // Setup adds the reconcilers to the manager.
-func Setup(mgr manager.Manager, own *shard.Shard, pool *kube.Pool, sources *source.Store) error {
-	r := &clusters{client: mgr.GetClient(), shard: own, pool: pool, sources: sources, templates: templates.NewEngine()}
+func Setup(mgr manager.Manager, own *shard.Shard, pool *kube.Pool, mailboxes *pull.Mailboxes, sources *source.Store) error {
+	r := &clusters{client: mgr.GetClient(), shard: own, pool: pool, mailboxes: mailboxes, sources: sources, templates: templates.NewEngine()}
 	pool.OnChange(r.waker.Wake)
 	listed := reconciling.OnChange(func(_ context.Context, o client.Object, queue reconciling.Queue) {
 		for _, info := range o.(*libv1.RoleRequest).Status.ClusterInfo {
@@ -92,8 +94,11 @@ func (r *clusters) Reconcile(ctx context.Context, request reconcile.Request) (re
 		if old, found := r.subscriptions.LoadAndDelete(name); found {
 			old.(*kube.Subscription).Clear()
 		}
+		if standing == shard.Own && cluster.Spec.PullMode && health.Usable() {
+			return reconcile.Result{}, r.mailboxes.Of(cluster).Drop(ctx, grantsTopic)
+		}
 		return reconcile.Result{}, nil
-	} else if conn == nil && !health.Down {
+	} else if !health.Usable() && !health.Down {
 		// The first probe will wake us.
 		return reconcile.Result{}, nil
 	}
@@ -101,25 +106,31 @@ func (r *clusters) Reconcile(ctx context.Context, request reconcile.Request) (re
 	subscription := known.(*kube.Subscription)
 	defer subscription.Sweep()
 
-	s := &site{
-		conn: conn, registration: claims.Owner{Summary: name, Cluster: name.Name}.Registration(),
-		live: map[kube.Address]*metav1.PartialObjectMetadata{}, grants: map[kube.Address]*grant{}, problems: map[string]problem.List{},
+	order := grantsOrder{Registration: claims.Owner{Summary: name, Cluster: name.Name}.Registration(), Paused: cluster.Spec.Paused}
+	var unread map[string]problem.List
+	order.Wishes, unread = r.gather(ctx, subscription, all, cluster)
+	outcome, again := &grantsReport{}, false
+	if conn != nil && !order.Paused {
+		outcome = carryOut(ctx, conn, subscription, order)
+	} else if cluster.Spec.PullMode {
+		// Also while it is away, so that it loses a grant as soon as it is back.
+		var err error
+		if outcome, err = r.delegate(ctx, subscription, cluster, order); err != nil && !health.Down {
+			return reconcile.Result{}, err
+		}
 	}
-	var halt *problem.Problem
-	if cluster.Spec.Paused {
-		halt = problem.New(problem.Awaiting, "the cluster has spec.paused")
-	} else if conn == nil {
-		halt = problem.New(problem.Unreachable, "it cannot be reached: %s", health.Problem)
-	} else if err := s.read(ctx, subscription); err != nil {
-		halt = problem.From(err)
-	} else {
-		r.gather(ctx, subscription, s, all, cluster)
-		s.converge(ctx)
+	switch {
+	case order.Paused:
+		outcome = &grantsReport{Halt: problem.New(problem.Awaiting, "the cluster has spec.paused")}
+	case health.Down:
+		outcome = &grantsReport{Halt: problem.New(problem.Unreachable, "it cannot be reached: %s", health.Problem)}
+	case outcome == nil:
+		// The agent's answer will wake us.
+		return reconcile.Result{}, nil
 	}
-	again := false
 	for i := range all {
-		problems := s.problems[all[i].Name]
-		problems.Add(halt)
+		problems := slices.Concat(unread[all[i].Name], outcome.Problems[all[i].Name])
+		problems.Add(outcome.Halt)
 		err := r.report(ctx, &all[i], cluster, problems)
 		if err != nil || slices.ContainsFunc(problems, func(p *problem.Problem) bool { return p.Kind == problem.Failed || p.Kind == problem.Conflict }) {
 			again = true
@@ -129,21 +140,27 @@ func (r *clusters) Reconcile(ctx context.Context, request reconcile.Request) (re
 	return reconcile.Result{Requeue: again}, nil
 }
 
-func (r *clusters) gather(ctx context.Context, subscription *kube.Subscription, s *site, all []libv1.RoleRequest, cluster *libv1.SveltosCluster) {
+// gather also gives the problems of each request's sources.
+func (r *clusters) gather(ctx context.Context, subscription *kube.Subscription, all []libv1.RoleRequest, cluster *libv1.SveltosCluster) (wishes []wish, unread map[string]problem.List) {
+	unread = map[string]problem.List{}
 	for i := range all {
 		request := &all[i]
-		switch {
-		case isPaused(request), isUnusable(request), matches(request, cluster) && indexOf(request, client.ObjectKeyFromObject(cluster)) < 0:
-			s.keep(request)
+		listed := indexOf(request, client.ObjectKeyFromObject(cluster)) >= 0
+		switch w := (wish{Request: request.Name, Tenant: tenant.Named(request)}); {
+		case isPaused(request), isUnusable(request), matches(request, cluster) && !listed:
+			// One that has never listed the cluster has nothing to keep there, unless Sveltos has granted it.
+			if w.Keep = true; listed || matches(request, cluster) || !cluster.Spec.PullMode {
+				wishes = append(wishes, w)
+			}
 		case matches(request, cluster):
 			roles, absent, err := r.rolesOf(ctx, subscription, request, cluster)
-			if s.problems[request.Name] = absent; err != nil {
-				s.fail(problem.From(err), request.Name)
-				s.keep(request)
+			if w.Roles, w.Keep = roles, err != nil; w.Keep {
+				absent.Add(problem.From(err))
 			}
-			s.want(request, roles)
+			wishes, unread[request.Name] = append(wishes, w), absent
 		}
 	}
+	return wishes, unread
 }
 
 // report writes the cluster's entry, or removes it once nothing is granted there.

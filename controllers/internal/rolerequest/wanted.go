@@ -21,6 +21,7 @@ import (
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
+	"github.com/edict/edict/internal/tenant"
 	"github.com/edict/edict/internal/validate"
 	"github.com/edict/edict/templates"
 )
@@ -29,7 +30,16 @@ import (
 type grant struct {
 	// body is nil for a role that stays as it is.
 	body     map[string]any
-	requests []*libv1.RoleRequest
+	requests []*wish
+}
+
+// wish is what one request wants in one cluster.
+type wish struct {
+	Request string
+	Tenant  tenant.Tenant
+	Roles   []map[string]any
+	// Keep leaves a request whose roles are unknown what it has.
+	Keep bool
 }
 
 func matches(request *libv1.RoleRequest, cluster *libv1.SveltosCluster) bool {

@@ -24,36 +24,51 @@ type checker struct {
 
 // outcome is zero for checks that pass.
 type outcome struct {
-	reason, message string
-	// failures counts failed rounds in a row, up to the threshold. Checks that could not be run have none.
-	failures int
+	Reason, Message string
+	// Failures counts failed rounds in a row, up to the threshold. Checks that could not be run have none.
+	Failures int
 }
 
-// check keeps the checks that apply running on conn, which is nil during an outage. It gives nil until they have an outcome.
-func (r *reconciler) check(m *member, registration *libv1.SveltosCluster, conn *kube.Connection) *outcome {
-	field, specs, ready := "spec.readinessChecks", registration.Spec.ReadinessChecks, registration.Status.Ready
-	if ready {
-		field, specs = "spec.livenessChecks", registration.Spec.LivenessChecks
+// checkOrder is the checks that apply to a cluster now.
+type checkOrder struct {
+	Field       string
+	Checks      []libv1.ClusterCheck
+	Threshold   int
+	UntilPassed bool
+}
+
+func checksOf(registration *libv1.SveltosCluster) checkOrder {
+	if registration.Status.Ready {
+		return checkOrder{"spec.livenessChecks", registration.Spec.LivenessChecks, threshold(registration), false}
 	}
-	settings := object.Digest(field, object.JSON(specs))
-	if c := m.checker; c != nil && c.conn == conn && c.settings == settings {
+	return checkOrder{"spec.readinessChecks", registration.Spec.ReadinessChecks, threshold(registration), true}
+}
+
+func (o checkOrder) digest() string { return object.Digest(object.JSON(o)) }
+
+// checking has one cluster's checker, if one runs.
+type checking struct{ checker *checker }
+
+// check keeps the checks running on conn, which is nil during an outage. It gives nil until they have an outcome.
+func (m *checking) check(lifetime context.Context, order checkOrder, conn *kube.Connection, interval time.Duration, changed func()) *outcome {
+	if c := m.checker; c != nil && c.conn == conn && c.settings == order.digest() {
 		return c.outcome.Load()
 	}
-	m.stopChecks()
-	if conn == nil || len(specs) == 0 {
+	m.stop()
+	if conn == nil || len(order.Checks) == 0 {
 		return &outcome{}
 	}
-	ctx, stop := context.WithCancel(r.lifetime)
-	c := &checker{conn: conn, settings: settings, stop: stop}
+	ctx, stop := context.WithCancel(lifetime)
+	c := &checker{conn: conn, settings: order.digest(), stop: stop}
 	m.checker = c
-	checks, err := agent.CompileChecks(field, specs)
+	checks, err := agent.CompileChecks(order.Field, order.Checks)
 	if err == nil {
 		err = checks.Watch(ctx, agent.Cluster{Config: conn.Config, HTTP: conn.HTTP})
 	}
 	if err != nil {
-		c.outcome.Store(&outcome{reason: edictv1.ReasonInvalidInput, message: err.Error()})
+		c.outcome.Store(&outcome{Reason: edictv1.ReasonInvalidInput, Message: err.Error()})
 	} else {
-		go c.run(ctx, checks, r.pool.ProbeInterval(), threshold(registration), !ready, m.wake)
+		go c.run(ctx, checks, interval, order.Threshold, order.UntilPassed, changed)
 	}
 	return c.outcome.Load()
 }
@@ -62,7 +77,7 @@ func threshold(registration *libv1.SveltosCluster) int {
 	return max(registration.Spec.ConsecutiveFailureThreshold, 1)
 }
 
-func (m *member) stopChecks() {
+func (m *checking) stop() {
 	if m.checker != nil {
 		m.checker.stop()
 		m.checker = nil
@@ -79,9 +94,9 @@ func (c *checker) run(ctx context.Context, checks *agent.Checks, interval time.D
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			now = outcome{reason: edictv1.ReasonFailed, message: err.Error()}
+			now = outcome{Reason: edictv1.ReasonFailed, Message: err.Error()}
 		case failure != "":
-			now = outcome{reason: libv1.ReasonCheckFailed, message: failure, failures: min(last.failures+1, threshold)}
+			now = outcome{Reason: libv1.ReasonCheckFailed, Message: failure, Failures: min(last.Failures+1, threshold)}
 		}
 		if before := c.outcome.Swap(&now); before == nil || *before != now {
 			changed()
@@ -100,14 +115,14 @@ func (c *checker) run(ctx context.Context, checks *agent.Checks, interval time.D
 
 // show describes a cluster that answers, and whose checks do not pass. Only a pass ends Down, and only failures start it.
 func (o *outcome) show(registration *libv1.SveltosCluster, status *libv1.SveltosClusterStatus, conditions readiness.Conditions) {
-	status.FailureMessage, status.LastSeenTime = o.message, nil
+	status.FailureMessage, status.LastSeenTime = o.Message, nil
 	switch limit := threshold(registration); {
 	case !status.Ready:
 		status.ConnectionStatus, status.ConnectionFailures = libv1.ConnectionHealthy, 0
-	case o.failures >= limit, status.ConnectionStatus == libv1.ConnectionDown:
+	case o.Failures >= limit, status.ConnectionStatus == libv1.ConnectionDown:
 		status.ConnectionStatus, status.ConnectionFailures = libv1.ConnectionDown, limit
 	default:
-		status.ConnectionStatus, status.ConnectionFailures = cmp.Or(status.ConnectionStatus, libv1.ConnectionHealthy), o.failures
+		status.ConnectionStatus, status.ConnectionFailures = cmp.Or(status.ConnectionStatus, libv1.ConnectionHealthy), o.Failures
 	}
-	conditions.SetReady(false, o.reason, o.message)
+	conditions.SetReady(false, o.Reason, o.Message)
 }

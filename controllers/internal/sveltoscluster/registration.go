@@ -32,7 +32,6 @@ import (
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/readiness"
-	"github.com/edict/edict/internal/validate"
 )
 
 // staleRetry is the wait for the cache to catch up with a write.
@@ -46,6 +45,7 @@ type reconciler struct {
 	sources  *source.Store
 	finder   access.Finder
 	agents   *agentstatus.Board
+	pull     PullOptions
 	shard    *shard.Shard
 	waker    reconciling.Waker
 
@@ -58,13 +58,14 @@ type member struct {
 	uid          types.UID
 	wake         func()
 	subscription *kube.Subscription
-	checker      *checker
+	checks       checking
+	listener     listener
 	renewal      renewal
 }
 
 // Setup adds the reconciler to the manager. Its checks and renewals run until ctx ends.
-func Setup(ctx context.Context, mgr manager.Manager, pool *kube.Pool, sources *source.Store, finder access.Finder, agents *agentstatus.Board, own *shard.Shard) error {
-	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), pool: pool, sources: sources, finder: finder, agents: agents, shard: own, members: map[types.NamespacedName]*member{}}
+func Setup(ctx context.Context, mgr manager.Manager, pool *kube.Pool, sources *source.Store, finder access.Finder, agents *agentstatus.Board, own *shard.Shard, pulling PullOptions) error {
+	r := &reconciler{lifetime: ctx, client: mgr.GetClient(), pool: pool, sources: sources, finder: finder, agents: agents, shard: own, pull: pulling, members: map[types.NamespacedName]*member{}}
 	pool.OnChange(r.waker.Wake)
 	return builder.ControllerManagedBy(mgr).For(&libv1.SveltosCluster{}).WatchesRawSource(&r.waker).WatchesRawSource(&agents.Changed).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).Complete(r)
@@ -101,25 +102,42 @@ func (r *reconciler) reconcile(ctx context.Context, registration *libv1.SveltosC
 		return 0, r.setPaused(ctx, registration, window.paused)
 	}
 	m := r.member(registration)
-	with, reason, err := r.connect(ctx, m, registration)
+	defer m.subscription.Sweep()
+	var (
+		with   access.Found
+		reason = edictv1.ReasonInvalidInput
+		again  time.Duration
+		err    error
+	)
+	switch {
+	case !r.shard.Wants(registration):
+		// Its shard has no hub, and the pool says so.
+	case registration.Spec.PullMode:
+		reason, again, err = r.listen(ctx, m, registration)
+	default:
+		with, reason, err = r.connect(ctx, m, registration)
+	}
 	if err != nil {
 		return 0, err
 	}
 	conn, health := r.pool.Get(client.ObjectKeyFromObject(registration), registration.UID)
-	checked := r.check(m, registration, conn)
+	checked := m.checks.check(r.lifetime, checksOf(registration), conn, r.pool.ProbeInterval(), m.wake)
+	if again = reconciling.Sooner(again, window.next()); registration.Spec.PullMode {
+		checked = m.listener.checked(registration, health)
+	}
 	if health == (kube.Health{}) {
 		// The first probe will wake us; until then the stored status is the best there is.
-		return window.next(), nil
+		return again, nil
 	}
 	if changed, err := r.labelVersion(ctx, registration, health.Version); changed {
 		return 0, err
 	}
 	status := describe(registration, health, reason, checked)
-	window.show(registration, &status)
-	r.agents.Show(registration, &status)
-	again := r.renew(ctx, m, registration, conn, with, &status)
-	if next := window.next(); again == 0 || next > 0 && next < again {
-		again = next
+	if window.show(registration, &status); registration.Spec.PullMode {
+		m.listener.status(registration, health).Show(registration, &status)
+	} else {
+		r.agents.Show(registration, &status)
+		again = reconciling.Sooner(again, r.renew(ctx, m, registration, conn, with, &status))
 	}
 	if equality.Semantic.DeepEqual(status, registration.Status) {
 		return again, nil
@@ -136,15 +154,6 @@ func (r *reconciler) reconcile(ctx context.Context, registration *libv1.SveltosC
 // connect brings the pool in line with the registration. It gives the reason to show if the cluster is down.
 func (r *reconciler) connect(ctx context.Context, m *member, registration *libv1.SveltosCluster) (with access.Found, reason string, err error) {
 	name, spec := client.ObjectKeyFromObject(registration), registration.Spec
-	defer m.subscription.Sweep()
-	if !r.shard.Wants(registration) {
-		// Its shard has no hub, and the pool says so.
-		return with, edictv1.ReasonInvalidInput, nil
-	}
-	if fields := validate.Unsupported(registration); len(fields) > 0 {
-		r.pool.Refuse(name, registration.UID, problem.NotSupported(fields...).Message)
-		return with, edictv1.ReasonUnsupported, nil
-	}
 	finder := r.finder
 	finder.Secret = func(ctx context.Context, secret types.NamespacedName) (map[string]any, error) {
 		return r.sources.Get(ctx, m.subscription, object.SecretKind.WithVersion("v1"), secret)
@@ -215,18 +224,19 @@ func (r *reconciler) member(registration *libv1.SveltosCluster) *member {
 		m.subscription, r.members[name] = kube.NewSubscription(m.wake), m
 	}
 	if m.uid != registration.UID {
-		m.uid, m.renewal = registration.UID, renewal{}
+		m.uid, m.renewal, m.listener = registration.UID, renewal{}, listener{}
 	}
 	return m
 }
 
 func (r *reconciler) forget(name types.NamespacedName) {
 	r.pool.Remove(name)
+	r.pull.Mailboxes.Release(name)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if m := r.members[name]; m != nil {
 		m.subscription.Clear()
-		m.stopChecks()
+		m.checks.stop()
 		delete(r.members, name)
 	}
 }

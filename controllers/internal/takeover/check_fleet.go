@@ -19,7 +19,7 @@ import (
 	"github.com/edict/edict/internal/kube/access"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
-	"github.com/edict/edict/internal/validate"
+	"github.com/edict/edict/internal/pull"
 )
 
 // clusterTimeout bounds the look at one managed cluster.
@@ -114,7 +114,10 @@ func (c *check) agents(ctx context.Context) error {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for name, registered := range c.clusters {
-		if len(validate.Unsupported(registered)) == 0 {
+		if registered.Spec.PullMode {
+			c.add(Blocker, title(libv1.SveltosClusterKind, name.Namespace, name.Name), "it is in pull mode, and Edict has an agent of its own: in that cluster, "+
+				"scale sveltos-applier-manager to zero, and apply what this prints: "+pull.RegisterCommand(name))
+		} else {
 			group.Go(func() error { c.visit(ctx, name, registered); return nil })
 		}
 	}

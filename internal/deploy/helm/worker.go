@@ -26,7 +26,7 @@ import (
 const maxRenderedSize = 64 << 20
 
 func renderJob() worker.Job[renderOrder, renderResult] {
-	return worker.Job[renderOrder, renderResult]{Name: "chart", Work: renderInWorker, Repeatable: true}
+	return worker.Job[renderOrder, renderResult]{Name: "chart", Work: renderInWorker, Repeatable: true, Shareable: func(r renderResult) bool { return r.Files != nil }}
 }
 
 func init() { renderJob().Serve() }

@@ -90,10 +90,19 @@ func judgeJob(live map[string]any, timeout time.Duration) error {
 	return unhealthy("%s is running", key)
 }
 
-func (g Gate) readJob(ctx context.Context, ref configv1.JobRef) (map[string]any, *redact.Redactor, error) {
-	kind, name := cmp.Or(ref.Kind, object.ConfigMapKind.Kind), types.NamespacedName{Namespace: cmp.Or(ref.Namespace, g.Namespace), Name: ref.Name}
+// JobSource gives where a Job's manifest is on the management cluster, for a cluster of that namespace.
+func JobSource(ref configv1.JobRef, namespace string) (kind string, name types.NamespacedName, _ error) {
+	kind, name = cmp.Or(ref.Kind, object.ConfigMapKind.Kind), types.NamespacedName{Namespace: cmp.Or(ref.Namespace, namespace), Name: ref.Name}
 	if kind != object.ConfigMapKind.Kind && kind != object.SecretKind.Kind || name.Name == "" {
-		return nil, nil, invalid("jobCheck.jobRef must name a ConfigMap or a Secret")
+		return kind, name, invalid("jobCheck.jobRef must name a ConfigMap or a Secret")
+	}
+	return kind, name, nil
+}
+
+func (g Gate) readJob(ctx context.Context, ref configv1.JobRef) (map[string]any, *redact.Redactor, error) {
+	kind, name, err := JobSource(ref, g.Namespace)
+	if err != nil {
+		return nil, nil, err
 	}
 	body, err := g.Read(ctx, corev1.SchemeGroupVersion.WithKind(kind), name)
 	if err != nil {

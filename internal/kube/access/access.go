@@ -57,6 +57,8 @@ func (f Found) Explain(err error) error {
 func (f Finder) Find(ctx context.Context, cluster *libv1.SveltosCluster) (found Found, err error) {
 	if fault := Validate(cluster); fault != nil {
 		return found, fault
+	} else if cluster.Spec.PullMode {
+		return found, problem.New(problem.Invalid, "it is in pull mode, so the management cluster has no way into it")
 	} else if cluster.Spec.WorkloadIdentity != nil {
 		found.Credentials, err = f.ofIdentity(ctx, cluster)
 		return found, err

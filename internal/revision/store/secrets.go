@@ -93,16 +93,21 @@ func sign(key []byte, parts ...string) string {
 	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// create makes the namespace too, for a hub that runs without its chart.
-func (s *Store) create(ctx context.Context, name, kind string, annotations map[string]string, data []byte) error {
-	secret := map[string]any{
+func secretOf(name, kind string, annotations map[string]string, data []byte) map[string]any {
+	return map[string]any{
 		"apiVersion": "v1", "kind": "Secret", "type": object.StoredSecretType, "immutable": true, "data": map[string][]byte{dataKey: data},
 		"metadata": map[string]any{"name": name, "labels": map[string]string{kindLabel: kind}, "annotations": annotations},
 	}
-	_, err := s.conn.Create(ctx, s.at(name), secret, false)
-	if apierrors.IsNotFound(err) {
+}
+
+// create makes the store's namespace too, for a hub that runs without its chart.
+func (s *Store) create(ctx context.Context, name, kind string, annotations map[string]string, data []byte) error {
+	secret, at := secretOf(name, kind, annotations, data), s.at(name)
+	at.MetadataOnly = true
+	_, err := s.conn.Create(ctx, at, secret, false)
+	if apierrors.IsNotFound(err) && !strings.HasPrefix(kind, fileKind) {
 		if err = s.conn.CreateNamespace(ctx, s.namespace); err == nil {
-			_, err = s.conn.Create(ctx, s.at(name), secret, false)
+			_, err = s.conn.Create(ctx, at, secret, false)
 		}
 	}
 	return err
@@ -111,9 +116,13 @@ func (s *Store) create(ctx context.Context, name, kind string, annotations map[s
 // write stores data under a name, which comes last so that it never stands for a part of it.
 func (s *Store) write(ctx context.Context, name, kind string, needs []string, data []byte) error {
 	parts := slices.Collect(slices.Chunk(encoder().EncodeAll(data, nil), partBytes))
+	partKind := "part"
+	if kind == fileKind {
+		partKind = fileKind + "-part"
+	}
 	for i := 1; i < len(parts); i++ {
 		// One that is there may be from a try that packed the data otherwise.
-		if err := cmp.Or(s.remove(ctx, partName(name, i)), s.create(ctx, partName(name, i), "part", nil, parts[i])); err != nil {
+		if err := cmp.Or(s.remove(ctx, partName(name, i)), s.create(ctx, partName(name, i), partKind, nil, parts[i])); err != nil {
 			return err
 		}
 		needs = append(needs, partName(name, i))

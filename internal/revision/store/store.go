@@ -219,13 +219,21 @@ func (s *Store) readSigned(ctx context.Context, name string, into any) error {
 	return nil
 }
 
+// ArchiveOf names a release's chart, whether that is stored or not.
+func (s *Store) ArchiveOf(ctx context.Context, r *revision.Release) (string, error) {
+	if r.Archive != "" {
+		return r.Archive, nil
+	}
+	key, err := s.signingKey(ctx)
+	return chartName(key, r), err
+}
+
 // PutChart stores a release's chart, once for all that use it. files is called only if it is not stored yet.
 func (s *Store) PutChart(ctx context.Context, r *revision.Release, files func(context.Context) (map[string][]byte, error)) error {
-	key, err := s.signingKey(ctx)
+	name, err := s.ArchiveOf(ctx, r)
 	if err != nil {
 		return err
 	}
-	name := chartName(key, r)
 	check := func(ctx context.Context) error { return s.readSigned(ctx, name, &json.RawMessage{}) }
 	return s.ensure(ctx, name, true, check, func(ctx context.Context, _ bool) error {
 		content, err := files(ctx)
