@@ -40,6 +40,7 @@ import (
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/controllers/internal/sveltoscluster"
 	"github.com/edict/edict/controllers/internal/takeover"
+	"github.com/edict/edict/controllers/internal/techsupport"
 	"github.com/edict/edict/internal/download/artifact"
 	"github.com/edict/edict/internal/fleet/heartbeat"
 	orders "github.com/edict/edict/internal/intervention"
@@ -152,7 +153,8 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	if own.Main() {
-		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer), sveltoscluster.SetupSelf(mgr, options.SelfSecret, options.SelfLabels)); err != nil {
+		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer), sveltoscluster.SetupSelf(mgr, options.SelfSecret, options.SelfLabels),
+			techsupport.Setup(mgr, hub, pool, sources)); err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,9 @@ rbac:
   eventTriggers: true
   # Write the ClusterProfiles of ClusterPromotions.
   promotions: true
-  # For deploymentType Local, templateResourceRefs and ManagementClusterClassifiers.
+  # Read Pods, their logs and Events on the management cluster, for a Techsupport's fromManagement.
+  techsupport: false
+  # For deploymentType Local, templateResourceRefs, ManagementClusterClassifiers and a Techsupport's other kinds.
   # A ClusterRole with the label edict.dev/aggregate-to-hub: "true" does the same.
   extraRules: []
 

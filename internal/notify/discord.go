@@ -39,9 +39,9 @@ func (d *discord) send(ctx context.Context, m *Message) error {
 	// Discord has no plain text but a code block, which no value may close.
 	const opening, closing = "```\n", "\n```"
 	text := m.text(discordContentBytes-len(opening+closing), strings.NewReplacer("`", "`"+zeroWidthSpace))
-	r, err := d.post(ctx, encode(discordMessage{
+	r, err := d.create(ctx, m.File, encode(discordMessage{
 		Content: opening + text + closing, Flags: discordSuppressEmbeds, Nonce: object.Digest(m.ID)[:discordNonceBytes], EnforceNonce: true,
-	}), http.Header{"User-Agent": {"DiscordBot (https://github.com/edict/edict, 1)"}})
+	}))
 	if err != nil {
 		return err
 	}
@@ -52,4 +52,12 @@ func (d *discord) send(ctx context.Context, m *Message) error {
 	r.decode(&answer)
 	r.retryAfter = max(r.retryAfter, seconds(answer.RetryAfter))
 	return d.verdict(r, answer.Message)
+}
+
+func (d *discord) create(ctx context.Context, file *File, message []byte) (*reply, error) {
+	header := http.Header{"User-Agent": {"DiscordBot (https://github.com/edict/edict, 1)"}}
+	if file != nil {
+		return d.postFile(ctx, map[string]string{"payload_json": string(message)}, "files[0]", file, header)
+	}
+	return d.post(ctx, message, header)
 }

@@ -1,5 +1,6 @@
 // Package notify delivers one message to one receiver: a webhook, Alertmanager,
-// a chat service, a mail server or the management cluster's Events.
+// a chat service, a mail server or the management cluster's Events. A message
+// with a file goes to a chat service, a mail server or an SFTP server.
 //
 //	receiver, err := notifier.Open(ctx, subscription, owner, notification)
 //	err = receiver.Send(ctx, message)

@@ -37,6 +37,8 @@ type Message struct {
 	Drifts  []edictv1.Drift `json:"drifts,omitempty"`
 	// Dropped counts further drifts, whose records are gone. The title says so too.
 	Dropped int `json:"-"`
+	// File is for the receivers of OpenDelivery.
+	File *File `json:"-"`
 }
 
 // Cluster names a SveltosCluster.

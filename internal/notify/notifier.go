@@ -63,16 +63,20 @@ func (n *Notifier) Open(ctx context.Context, subscription *kube.Subscription, ow
 	if notification.Type == libv1.NotificationKubernetesEvent {
 		return &Receiver{Version: string(notification.Type), service: &kubernetesEvent{n.events, owner}}, nil
 	}
-	s, err := n.read(ctx, subscription, notification)
+	s, err := n.read(ctx, subscription, "notificationRef", notification)
 	if err != nil {
 		return nil, err
 	}
-	receiver := &Receiver{Version: object.Digest(string(notification.Type), object.JSON(s.values))}
+	return n.open(s, owner, notification.Type)
+}
+
+func (n *Notifier) open(s *secret, owner corev1.ObjectReference, kind libv1.NotificationType) (*Receiver, error) {
+	receiver := &Receiver{Version: object.Digest(string(kind), object.JSON(s.values))}
 	web, trust := poster{client: n.http, secret: s, lookup: n.lookup}, s.trust()
 	if trust != nil {
 		web.client = newHTTPClient(&tls.Config{RootCAs: trust})
 	}
-	switch notification.Type {
+	switch kind {
 	case libv1.NotificationWebhook:
 		receiver.service = newWebhook(web, owner)
 	case libv1.NotificationAlertmanager:
@@ -90,7 +94,7 @@ func (n *Notifier) Open(ctx context.Context, subscription *kube.Subscription, ow
 	case libv1.NotificationSMTP:
 		receiver.service = newMailer(s, trust)
 	default:
-		return nil, permanent("type %q is not known", notification.Type)
+		return nil, permanent("type %q is not known", kind)
 	}
 	if err := s.err(); err != nil {
 		return nil, err
@@ -98,13 +102,14 @@ func (n *Notifier) Open(ctx context.Context, subscription *kube.Subscription, ow
 	return receiver, nil
 }
 
-func (n *Notifier) read(ctx context.Context, subscription *kube.Subscription, notification libv1.Notification) (*secret, error) {
+// read takes the name of the field that refers to the Secret.
+func (n *Notifier) read(ctx context.Context, subscription *kube.Subscription, field string, notification libv1.Notification) (*secret, error) {
 	ref := notification.NotificationRef
 	switch {
 	case ref == nil || ref.Name == "" || ref.Namespace == "":
-		return nil, permanent("type %s needs a notificationRef with the namespace and name of a Secret", notification.Type)
+		return nil, permanent("type %s needs a %s with the namespace and name of a Secret", notification.Type, field)
 	case cmp.Or(ref.APIVersion, "v1") != "v1" || cmp.Or(ref.Kind, "Secret") != "Secret":
-		return nil, permanent("notificationRef must have apiVersion v1 and kind Secret")
+		return nil, permanent("%s must have apiVersion v1 and kind Secret", field)
 	}
 	name := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 	body, err := n.secrets.Get(ctx, subscription, object.SecretKind.WithVersion("v1"), name)
@@ -112,7 +117,7 @@ func (n *Notifier) read(ctx context.Context, subscription *kube.Subscription, no
 		return nil, fmt.Errorf("cannot read Secret %s: %s", name, kube.Cause(err))
 	}
 	if body == nil {
-		return nil, permanent("Secret %s does not exist; create it, or change notificationRef", name)
+		return nil, permanent("Secret %s does not exist; create it, or change %s", name, field)
 	}
 	switch notification.Type {
 	case libv1.NotificationWebhook, libv1.NotificationAlertmanager, libv1.NotificationSMTP:
@@ -127,7 +132,11 @@ func (n *Notifier) read(ctx context.Context, subscription *kube.Subscription, no
 
 // Send makes one attempt to deliver a message. Its error is an *Error.
 func (r *Receiver) Send(ctx context.Context, message Message) error {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	timeout := sendTimeout
+	if message.File != nil {
+		timeout = uploadTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if message.Time.IsZero() {
 		message.Time = time.Now()

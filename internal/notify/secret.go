@@ -5,9 +5,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"maps"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -55,6 +57,18 @@ func (s *secret) required(key string) string {
 		s.fault("add the key %s", key)
 	}
 	return value
+}
+
+// endpoint reads a host, and a port that has a fallback.
+func (s *secret) endpoint(hostKey, portKey, fallback string) (host, port string) {
+	host, port = s.required(hostKey), cmp.Or(s.optional(portKey), fallback)
+	if strings.ContainsAny(host, ":/") && net.ParseIP(host) == nil {
+		s.fault("%s must be a host name alone; the port goes in %s", hostKey, portKey)
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		s.fault("%s must be a port number", portKey)
+	}
+	return host, port
 }
 
 // url reads an address, which is required unless there is a fallback.

@@ -2,8 +2,11 @@ package notify
 
 import (
 	"context"
+	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -56,6 +59,9 @@ func newSlack(p poster) *slack {
 func (s *slack) send(ctx context.Context, m *Message) error {
 	// Mentions and links are written in angle brackets.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	if m.File != nil {
+		return s.upload(ctx, m.File, escape.Replace(m.title()))
+	}
 	r, err := s.post(ctx, encode(slackMessage{
 		Channel: s.channel, Text: escape.Replace(m.title()), Parse: "none",
 		Blocks: []slackBlock{{Type: "section", Text: slackText{Type: "plain_text", Text: m.text(slackSectionBytes, escape)}}},
@@ -66,6 +72,43 @@ func (s *slack) send(ctx context.Context, m *Message) error {
 	if s.channel == "" {
 		return s.verdict(r, string(slackCode.Find(r.body)))
 	}
+	return s.outcome(r)
+}
+
+// upload takes Slack's three steps. Nobody sees the file before the last.
+func (s *slack) upload(ctx context.Context, file *File, comment string) error {
+	r, err := s.call(ctx, "files.getUploadURLExternal", url.Values{"filename": {file.Name}, "length": {strconv.Itoa(len(file.Content))}})
+	if err != nil {
+		return err
+	}
+	var place struct {
+		URL string `json:"upload_url"`
+		ID  string `json:"file_id"`
+	}
+	r.decode(&place)
+	// The address is its own credential, so the token stays behind.
+	target := poster{client: s.client, secret: s.secret}
+	if target.address, err = url.Parse(place.URL); err != nil || target.address.Scheme != "https" && target.address.Scheme != s.address.Scheme {
+		return s.refusal("Slack gave no usable address for the file", "")
+	}
+	if err := target.deliver(ctx, file.Content, http.Header{"Content-Type": {"application/octet-stream"}}); err != nil {
+		return err
+	}
+	files := encode([]map[string]string{{"id": place.ID, "title": file.Name}})
+	_, err = s.call(ctx, "files.completeUploadExternal", url.Values{"files": {string(files)}, "channel_id": {s.channel}, "initial_comment": {comment}})
+	return err
+}
+
+func (s *slack) call(ctx context.Context, method string, form url.Values) (*reply, error) {
+	r, err := s.sibling(method).post(ctx, []byte(form.Encode()), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
+	if err != nil {
+		return nil, err
+	}
+	return r, s.outcome(r)
+}
+
+// outcome reads a reply of the API, which refuses with the status 200 too.
+func (s *slack) outcome(r *reply) error {
 	var answer struct {
 		OK    bool   `json:"ok"`
 		Error string `json:"error"`

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"mime"
@@ -16,7 +17,6 @@ import (
 	"net/textproto"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +25,8 @@ import (
 
 const (
 	mailTextBytes = 64 << 10
+	// mailLineBytes make the 76 characters that a line of base64 may have.
+	mailLineBytes = 57
 	// implicitTLSPort speaks TLS from the first byte. Other ports use STARTTLS where it is offered.
 	implicitTLSPort = "465"
 )
@@ -39,14 +41,9 @@ type mailer struct {
 }
 
 func newMailer(s *secret, trust *x509.CertPool) *mailer {
-	m := &mailer{secret: s, host: s.required("SMTP_HOST"), port: cmp.Or(s.optional("SMTP_PORT"), "587"), password: s.password("SMTP_PASSWORD")}
+	m := &mailer{secret: s, password: s.password("SMTP_PASSWORD")}
+	m.host, m.port = s.endpoint("SMTP_HOST", "SMTP_PORT", "587")
 	m.tls = &tls.Config{ServerName: m.host, RootCAs: trust}
-	if strings.ContainsAny(m.host, ":/") && net.ParseIP(m.host) == nil {
-		s.fault("SMTP_HOST must be a host name alone; the port goes in SMTP_PORT")
-	}
-	if _, err := strconv.ParseUint(m.port, 10, 16); err != nil {
-		s.fault("SMTP_PORT must be a port number")
-	}
 	addresses := func(key string, read func(string) string) []*mail.Address {
 		value := read(key)
 		list, err := mail.ParseAddressList(value)
@@ -155,12 +152,28 @@ func (m *mailer) compose(message *Message) []byte {
 	header("Message-ID", "<"+object.Digest(message.ID)+"@edict.dev>")
 	header("Auto-Submitted", "auto-generated")
 	header("MIME-Version", "1.0")
+	// Neither encoding can give a line with these characters.
+	const boundary = "=_edict"
+	if message.File != nil {
+		header("Content-Type", `multipart/mixed; boundary="`+boundary+`"`)
+		out.WriteString("\r\n--" + boundary + "\r\n")
+	}
 	header("Content-Type", "text/plain; charset=utf-8")
 	header("Content-Transfer-Encoding", "quoted-printable")
 	out.WriteString("\r\n")
 	body := quotedprintable.NewWriter(&out)
 	_, _ = body.Write([]byte(message.text(mailTextBytes, nil) + "\n"))
 	_ = body.Close()
+	if file := message.File; file != nil {
+		out.WriteString("\r\n--" + boundary + "\r\n")
+		header("Content-Type", "application/octet-stream")
+		header("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
+		header("Content-Transfer-Encoding", "base64")
+		for chunk := range slices.Chunk(file.Content, mailLineBytes) {
+			out.WriteString("\r\n" + base64.StdEncoding.EncodeToString(chunk))
+		}
+		out.WriteString("\r\n--" + boundary + "--\r\n")
+	}
 	return out.Bytes()
 }
 

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 	"strconv"
 	"unicode/utf16"
@@ -41,12 +42,19 @@ func newTelegram(p poster) *telegram {
 	return &telegram{p.to(address, "", ""), chat}
 }
 
-func (t *telegram) send(ctx context.Context, m *Message) error {
+func (t *telegram) create(ctx context.Context, m *Message) (*reply, error) {
+	if m.File != nil {
+		return t.sibling("sendDocument").postFile(ctx, map[string]string{"chat_id": strconv.FormatInt(t.chat, 10), "caption": m.title()}, "document", m.File, http.Header{})
+	}
 	message := telegramMessage{Chat: t.chat, Text: m.text(telegramTextBytes, nil)}
 	// Telegram finds mentions, commands and links even in plain text, but not in a preformatted block.
 	message.Entities = []telegramEntity{{Type: "pre", Length: len(utf16.Encode([]rune(message.Text)))}}
 	message.Preview.Disabled = true
-	r, err := t.post(ctx, encode(message), nil)
+	return t.post(ctx, encode(message), nil)
+}
+
+func (t *telegram) send(ctx context.Context, m *Message) error {
+	r, err := t.create(ctx, m)
 	if err != nil {
 		return err
 	}

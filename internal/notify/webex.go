@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"net/http"
 	"strings"
 )
 
@@ -28,7 +29,7 @@ func newWebex(p poster) *webex {
 func (w *webex) send(ctx context.Context, m *Message) error {
 	// Webex has no switch for links.
 	escape := strings.NewReplacer("://", ":"+zeroWidthSpace+"//", "<@", "<"+zeroWidthSpace+"@")
-	r, err := w.post(ctx, encode(webexMessage{Room: w.room, Text: m.text(webexTextBytes, escape)}), nil)
+	r, err := w.create(ctx, m.File, m.text(webexTextBytes, escape))
 	if err != nil {
 		return err
 	}
@@ -37,4 +38,11 @@ func (w *webex) send(ctx context.Context, m *Message) error {
 	}
 	r.decode(&answer)
 	return w.verdict(r, answer.Message)
+}
+
+func (w *webex) create(ctx context.Context, file *File, text string) (*reply, error) {
+	if file != nil {
+		return w.postFile(ctx, map[string]string{"roomId": w.room, "text": text}, "files", file, http.Header{})
+	}
+	return w.post(ctx, encode(webexMessage{Room: w.room, Text: text}), nil)
 }

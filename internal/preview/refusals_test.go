@@ -35,6 +35,7 @@ func TestTheHubsVerdictOnItsOwnKinds(t *testing.T) {
 		{"ClusterSet", "clusterSelector: " + selector, "4: error: ClusterSet x: spec.clusterSelector"},
 		{"ClusterHealthCheck", "clusterSelector: {}\nnotifications: []\nlivenessChecks: [{name: a, type: HealthCheck}]", "7: error: ClusterHealthCheck x: spec.livenessChecks[0]"},
 		{"EventTrigger", "eventSourceName: '{{ .a }}'\nsourceClusterSelector: " + selector, "6: error: EventTrigger x: spec.sourceClusterSelector"},
+		{"Techsupport", "deliveryMethods: []\nonDemand: true\nfromManagement: {logs: [{}]}", "5: error: Techsupport x: spec.deliveryMethods is empty"},
 		{"RoleRequest", "serviceAccountNamespace: a--b\nserviceAccountName: c", "6: error: RoleRequest x: spec.serviceAccountNamespace"},
 	} {
 		t.Run(c.kind, func(t *testing.T) {

@@ -42,7 +42,7 @@ func (c Conditions) SetReady(ready bool, reason, message string) {
 		}
 	}
 	stalled := reason == edictv1.ReasonInvalidInput || reason == edictv1.ReasonUnsupported || reason == edictv1.ReasonConflict ||
-		reason == edictv1.ReasonGaveUp || reason == edictv1.ReasonWithdrawalHeld || reason == edictv1.ReasonRolledBack
+		reason == edictv1.ReasonGaveUp || reason == edictv1.ReasonWithdrawalHeld || reason == edictv1.ReasonRolledBack || reason == edictv1.ReasonIncomplete
 	atRest := reason == edictv1.ReasonPaused || reason == edictv1.ReasonDryRun || reason == edictv1.ReasonNoClusters || reason == edictv1.ReasonAwaitingClean
 	mirror(edictv1.ConditionStalled, stalled)
 	mirror(edictv1.ConditionReconciling, !stalled && !atRest)

@@ -40,6 +40,8 @@ func Object(o client.Object) (problems problem.List) {
 		return promotion.Validate(o)
 	case *libv1.RoleRequest:
 		problems.Add(RoleRequest(o))
+	case *libv1.Techsupport:
+		return Techsupport(o)
 	case *edictv1.AlertRoute:
 		_, invalid := Selector("spec.clusterSelector", o.Spec.ClusterSelector)
 		problems.Add(invalid)

@@ -36,6 +36,7 @@ agent: {hubURL: %q}
 # Tests opt in to compliance, or one test's Gatekeeper kinds would add to the requests and rights that another counts.
 extraArgs: [--compliance=false, --probe-interval=500ms, --enforcement-interval=1s, --agent-heartbeat=1s, --agent-token-renewal=2s]
 rbac:
+  techsupport: true
   extraRules:
   # For Local objects, templateResourceRefs and ManagementClusterClassifiers.
   - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, update, delete]}

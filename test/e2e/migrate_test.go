@@ -43,6 +43,7 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	triggers := foreignCRD("lib", "EventTrigger", "eventtriggers", "Cluster")
 	w.hub.apply(namespace("projectsveltos") + triggers + foreignCRD("lib", "SveltosCluster", "sveltosclusters", "Namespaced") +
 		foreignCRD("lib", "EventReport", "eventreports", "Namespaced") + foreignCRD("lib", "Techsupport", "techsupports", "Cluster") +
+		foreignCRD("lib", "Widget", "widgets", "Cluster") +
 		foreignCRD("config", "ClusterProfile", "clusterprofiles", "Cluster") + foreignCRD("config", "ClusterSummary", "clustersummaries", "Namespaced") +
 		foreignCRD("config", "ClusterPromotion", "clusterpromotions", "Cluster") + promotionFile(refs("s"), stageOf("prod", "prod", "")) +
 		sveltosDeployment("addon-controller", 1, "--capi-onboard-annotation=example.com/on") + sveltosDeployment("sveltos-agent-manager", 1, ""))
@@ -57,7 +58,8 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	w.source("answer", instantiated, "k", answer("{{ .Misspelt }}"))
 	for _, manifest := range []string{
 		"{apiVersion: " + libAPI + ", kind: SveltosCluster, metadata: {namespace: $NS, name: pull}, spec: {pullMode: true}}",
-		"{apiVersion: " + libAPI + ", kind: Techsupport, metadata: {name: daily}}",
+		"{apiVersion: " + libAPI + ", kind: Techsupport, metadata: {name: daily}, spec: {fromManagement: {logs: [{}]}, deliveryMethods: [{name: a, type: SMTP, secretRef: {namespace: a, name: a}}]}}",
+		"{apiVersion: " + libAPI + ", kind: Widget, metadata: {name: newer}}",
 		"{apiVersion: " + configAPI + ", kind: ClusterProfile, metadata: {name: p, labels: {projectsveltos.io/serviceaccount-name: x}}, spec: {newer: 1}}",
 		"{apiVersion: " + configAPI + ", kind: ClusterSummary, metadata: {namespace: $NS, name: s, labels: {projectsveltos.io/cluster-profile-name: p}}, " +
 			"spec: {clusterNamespace: $NS, clusterName: self, clusterProfileSpec: {policyRefs: [{kind: ConfigMap, name: s}]}}}",
@@ -80,7 +82,8 @@ func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
 	blockers := [][]string{
 		{"ClusterProfile p", "ConfigMap fleet/s, key k", "env"}, {"ClusterProfile p", "serviceaccount-name"}, {"ClusterProfile p", `unknown field "spec.newer"`},
 		{"CustomResourceDefinition eventtriggers", "v1alpha1"}, {"EventTrigger t", "Misspelt"},
-		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "spec.pullMode"}, {"Techsupport daily", "does not serve"},
+		{"SveltosCluster fleet/exec", "--allow-unsafe-kubeconfigs"}, {"SveltosCluster fleet/pull", "spec.pullMode"},
+		{"Techsupport daily", "it would never run"}, {"Widget newer", "does not serve"},
 	}
 	if report.Blockers != len(blockers) || len(proxy.Requests()) > 0 {
 		t.Fatalf("%d requests to the cluster, and the report: %+v", len(proxy.Requests()), report)

@@ -26,6 +26,7 @@ func manual() map[string]string {
 		"HealthCheck": "health", "HealthCheckReport": "health", "ClusterHealthCheck": "health",
 		"AlertRoute": "alerts", "DriftRecord": "drift", "ComplianceReport": "compliance", "AgentReport": "agent-in-cluster",
 		"DenialReport": "denials", "History": "history", "Intervention": "rollback", "RoleRequest": "tenants", "DebuggingConfiguration": "hub",
+		"Techsupport": "techsupport",
 	}
 }
 

@@ -96,7 +96,6 @@ func (s *Selector) Evaluations() int64 { return s.evaluations.Load() }
 
 func (s *Selector) scripted() bool { return s.script != nil || len(s.rules) > 0 }
 
-// matches needs both the rules and the script to agree.
 func (s *Selector) matches(ctx context.Context, object *watch.Object) (bool, error) {
 	if !s.scripted() {
 		return true, nil
@@ -106,6 +105,11 @@ func (s *Selector) matches(ctx context.Context, object *watch.Object) (bool, err
 	if err != nil {
 		return false, err
 	}
+	return s.Accepts(ctx, content)
+}
+
+// Accepts needs both the rules and the script to agree. It leaves the Filter to the caller.
+func (s *Selector) Accepts(ctx context.Context, content map[string]any) (_ bool, err error) {
 	var result struct {
 		Matching bool `json:"matching"`
 	}
@@ -115,7 +119,7 @@ func (s *Selector) matches(ctx context.Context, object *watch.Object) (bool, err
 		err = s.script.EvaluateInto(ctx, lua.Input{Global: "obj", Value: content}, &result)
 	}
 	if err != nil {
-		return false, fmt.Errorf("%w (on %s %s)", Conceal(err, Secrets(content)), s.Filter.Kind.Kind, object.Key)
+		return false, fmt.Errorf("%w (on %s %s)", Conceal(err, Secrets(content)), s.Filter.Kind.Kind, watch.Key(object.KeyOf(content).NamespacedName()))
 	}
 	return result.Matching, nil
 }

@@ -134,5 +134,9 @@ const (
 	ReasonRolledBack     = "RolledBack"
 	ReasonBreakGlass     = "BreakGlass"
 	ReasonAwaitingClean  = "AwaitingClean"
+	ReasonCollected      = "Collected"
+	ReasonCollecting     = "Collecting"
+	ReasonScheduled      = "Scheduled"
+	ReasonIncomplete     = "Incomplete"
 	ReasonSuspended      = "Suspended"
 )

@@ -16,6 +16,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		&ClusterSet{}, &ClusterSetList{},
 		&Set{}, &SetList{},
 		&RoleRequest{}, &RoleRequestList{},
+		&Techsupport{}, &TechsupportList{},
 		&DebuggingConfiguration{}, &DebuggingConfigurationList{},
 		&Classifier{}, &ClassifierList{},
 		&ClassifierReport{}, &ClassifierReportList{},

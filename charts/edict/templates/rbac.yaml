@@ -23,7 +23,7 @@ rules:
     resources: [eventtriggers, rolerequests]
     verbs: [get, list, watch, patch]
   - apiGroups: [lib.projectsveltos.io]
-    resources: [classifiers, clusterhealthchecks, clustersets, debuggingconfigurations, eventsources, healthchecks, managementclusterclassifiers, sets]
+    resources: [classifiers, clusterhealthchecks, clustersets, debuggingconfigurations, eventsources, healthchecks, managementclusterclassifiers, sets, techsupports]
     verbs: [get, list, watch]
   - apiGroups: [edict.dev]
     resources: [alertroutes]
@@ -44,6 +44,7 @@ rules:
       - healthchecks/status
       - managementclusterclassifiers/status
       - rolerequests/status
+      - techsupports/status
     verbs: [patch]
   - apiGroups: [lib.projectsveltos.io]
     resources: [clustersets/status, sets/status, sveltosclusters/status]
@@ -114,7 +115,7 @@ rules:
     resourceNames: [access-manager, addon-controller, classifier-manager, event-manager, hc-manager, sc-manager, shard-controller]
     verbs: [get]
   - apiGroups: [lib.projectsveltos.io]
-    resources: [classifiers, clusterhealthchecks, clustersets, eventsources, healthchecks, managementclusterclassifiers, sets]
+    resources: [classifiers, clusterhealthchecks, clustersets, eventsources, healthchecks, managementclusterclassifiers, sets, techsupports]
     verbs: [patch]
 
   # To find what an installed agent has left on the management cluster.
@@ -166,6 +167,19 @@ rules:
   - apiGroups: [config.projectsveltos.io]
     resources: [clusterprofiles]
     verbs: [create, update, delete]
+  {{- end }}
+  {{- if .Values.rbac.techsupport }}
+
+  # The logs and events of a Techsupport's fromManagement.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   {{- end }}
   {{- with .Values.rbac.extraRules }}
 

@@ -15,7 +15,7 @@ spec:
       - apiGroups: [lib.projectsveltos.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
-        resources: [eventsources, eventtriggers, healthchecks]
+        resources: [eventsources, eventtriggers, healthchecks, techsupports]
   matchConditions:
     # Kubernetes's own controllers collect garbage and empty namespaces.
     - name: not-the-hub

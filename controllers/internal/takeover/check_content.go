@@ -38,6 +38,11 @@ func (c *check) fields(context.Context) error {
 				c.add(Blocker, titleOf(o), invalid.Message)
 			}
 			c.add(Note, titleOf(o), "an edit of its sources will go stage by stage too, an approval is for one content, and a promotionWindow is in UTC")
+		} else if _, isTechsupport := o.(*libv1.Techsupport); isTechsupport {
+			for _, invalid := range validate.Object(o) {
+				c.add(Blocker, titleOf(o), invalid.Message)
+			}
+			c.add(Note, titleOf(o), "its archive will withhold Secrets, SFTP needs SFTP_HOST_KEY, and fromManagement needs the chart's rbac.techsupport or rbac.extraRules")
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ func Setup(mgr manager.Manager) error {
 	b := builder.TypedControllerManagedBy[stuck](mgr).Named("sveltos-finalizers")
 	for _, kind := range []client.Object{
 		&libv1.Classifier{}, &libv1.ManagementClusterClassifier{}, &libv1.ClusterSet{}, &libv1.Set{},
-		&libv1.ClusterHealthCheck{}, &libv1.HealthCheck{}, &libv1.EventSource{}, &libv1.SveltosCluster{},
+		&libv1.ClusterHealthCheck{}, &libv1.HealthCheck{}, &libv1.EventSource{}, &libv1.SveltosCluster{}, &libv1.Techsupport{},
 	} {
 		b.Watches(kind, handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []stuck {
 			if o.GetDeletionTimestamp() == nil || !slices.ContainsFunc(o.GetFinalizers(), isSveltosFinalizer) {

@@ -1,4 +1,4 @@
-// Package window tells whether a time lies between the two cron schedules of an activeWindow.
+// Package window reads cron schedules, and tells whether a time lies between the two of an activeWindow.
 package window
 
 import (
@@ -46,24 +46,38 @@ func invalid(field, text string, err error) error {
 	return fmt.Errorf(`%s is %q: %w; write minute, hour, day, month and weekday, as in "0 20 * * FRI"`, field, text, err)
 }
 
-// around gives the last time that a schedule has fired, and the next.
-func around(text string, now time.Time) (last, next time.Time, err error) {
+// Next gives the first time after now at which the schedule in a field fires.
+func Next(field, text string, now time.Time) (time.Time, error) {
+	schedule, err := parse(text, now.UTC())
+	if err != nil {
+		return time.Time{}, invalid(field, text, err)
+	}
+	return schedule.Next(now.UTC()), nil
+}
+
+func parse(text string, now time.Time) (cron.Schedule, error) {
 	fields := strings.Fields(text)
 	// The parser panics on a time zone that nothing follows.
 	if len(fields) == 1 && strings.Contains(text, "TZ=") {
-		return last, next, errors.New("it has only a time zone")
+		return nil, errors.New("it has only a time zone")
 	}
 	schedule, err := cron.ParseStandard(strings.Join(fields, " "))
+	if err == nil && schedule.Next(now).IsZero() {
+		return nil, errors.New("that day never comes")
+	}
+	return schedule, err
+}
+
+// around gives the last time that a schedule has fired, and the next.
+func around(text string, now time.Time) (last, next time.Time, err error) {
+	schedule, err := parse(text, now)
 	if err != nil {
 		return last, next, err
 	}
 	if _, fixed := schedule.(*cron.SpecSchedule); !fixed {
 		return last, next, errors.New("it names no time of day")
 	}
-	if next = schedule.Next(now); next.IsZero() {
-		return last, next, errors.New("that day never comes")
-	}
 	// A schedule can only look ahead, so find the latest start from which it has already fired.
 	from := func(minutes int) time.Time { return schedule.Next(now.Add(-time.Duration(minutes) * time.Minute)) }
-	return from(sort.Search(lookBack, func(minutes int) bool { return !from(minutes).After(now) })), next, nil
+	return from(sort.Search(lookBack, func(minutes int) bool { return !from(minutes).After(now) })), schedule.Next(now), nil
 }
