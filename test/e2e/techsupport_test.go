@@ -97,12 +97,13 @@ func TestTechsupportDeliversByEveryMethod(t *testing.T) {
 	other, err := receiver.NewSFTP(directory, "")
 	w.must(err)
 	defer other.Close()
-	sftp := func(name, password, hostKey string) string {
-		return w.delivery(name, "SFTP", "SFTP_HOST", server.Host, "SFTP_PORT", server.Port, "SFTP_USERNAME", "u", "SFTP_PASSWORD", password, "SFTP_HOST_KEY", hostKey)
+	sftp := func(name, password, hostKey string, more ...string) string {
+		return w.delivery(name, "SFTP", append(more, "SFTP_HOST", server.Host, "SFTP_PORT", server.Port, "SFTP_USERNAME", "u", "SFTP_PASSWORD", password, "SFTP_HOST_KEY", hostKey)...)
 	}
 	w.source("a", "", "k", "v")
 	support := w.libObject("Techsupport", "s", "onDemand: true\n"+ownConfigMaps+"deliveryMethods:\n"+
 		sftp("impostor", "s3cret", other.HostKey)+sftp("login", "wr0ng", server.HostKey)+sftp("sftp", "s3cret", "")+
+		sftp("nowhere", "", server.HostKey, "SFTP_CERT", server.LoginKey, "SFTP_PATH", "absent")+
 		w.delivery("slack", "Slack", "SLACK_API_URL", web.URL, "SLACK_TOKEN", "t", "SLACK_CHANNEL_ID", "C1")+
 		w.delivery("discord", "Discord", "DISCORD_API_URL", web.URL, "DISCORD_TOKEN", "t", "DISCORD_CHANNEL_ID", "2")+
 		w.delivery("telegram", "Telegram", "TELEGRAM_API_URL", web.URL, "TELEGRAM_TOKEN", "t", "TELEGRAM_CHAT_ID", "3")+
@@ -110,7 +111,8 @@ func TestTechsupportDeliversByEveryMethod(t *testing.T) {
 		w.delivery("mail", "SMTP", "SMTP_HOST", mails.Host, "SMTP_PORT", mails.Port, "SMTP_SENDER", "hub@example.com", "SMTP_RECIPIENTS", "ops@example.com"))
 	w.hub.awaitCondition(support, "Ready", edictv1.ReasonInvalidInput, "spec.deliveryMethods[2] (sftp)", "SFTP_HOST_KEY must hold")
 	sftp("sftp", "s3cret", "[host]:22 "+server.HostKey)
-	w.hub.awaitCondition(support, "Ready", edictv1.ReasonGaveUp, "delivery impostor: the server's host key", "delivery login: the server refused the login")
+	w.hub.awaitCondition(support, "Ready", edictv1.ReasonGaveUp, "delivery impostor: the server's host key", "delivery login: the server refused the login",
+		"delivery nowhere: the server refused the file")
 	w.hub.expect(support, "/status/lastRunStatus", "Failed")
 
 	stored, _ := filepath.Glob(filepath.Join(directory, "*"))

@@ -1,7 +1,9 @@
 package receiver
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"encoding/pem"
 	"errors"
 	"net"
 
@@ -9,11 +11,13 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// SFTP is a file server for one password.
+// SFTP is a file server for one password and one key.
 type SFTP struct {
 	Host, Port string
 	// HostKey is a line as in authorized_keys.
 	HostKey string
+	// LoginKey is a private key, as PEM.
+	LoginKey string
 
 	listener net.Listener
 }
@@ -34,8 +38,19 @@ func NewSFTP(directory, password string) (*SFTP, error) {
 		}
 		return &ssh.Permissions{}, nil
 	}}
+	// The server's own key serves for the login too.
+	config.PublicKeyCallback = func(_ ssh.ConnMetadata, given ssh.PublicKey) (*ssh.Permissions, error) {
+		if !bytes.Equal(given.Marshal(), key.PublicKey().Marshal()) {
+			return nil, errors.New("wrong key")
+		}
+		return &ssh.Permissions{}, nil
+	}
 	config.AddHostKey(key)
-	s := &SFTP{HostKey: string(ssh.MarshalAuthorizedKey(key.PublicKey()))}
+	block, err := ssh.MarshalPrivateKey(private, "")
+	if err != nil {
+		return nil, err
+	}
+	s := &SFTP{HostKey: string(ssh.MarshalAuthorizedKey(key.PublicKey())), LoginKey: string(pem.EncodeToMemory(block))}
 	if s.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return nil, err
 	}
