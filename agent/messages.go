@@ -68,3 +68,16 @@ func (j *job) cloudEvents() ([]json.RawMessage, error) {
 	}
 	return events, nil
 }
+
+// CloudEventsAfter gives the verdict's CloudEvents, after those of an earlier report that they do not replace.
+// An agent that starts has heard nothing, and plain NATS repeats nothing.
+func (v Verdict) CloudEventsAfter(earlier [][]byte) []json.RawMessage {
+	if len(earlier) == 0 {
+		return v.CloudEvents
+	}
+	room := resultBytes - sizeOf(v.Matching)
+	for _, body := range v.Resources {
+		room -= len(body)
+	}
+	return messaging.Resume(earlier, v.CloudEvents, room)
+}

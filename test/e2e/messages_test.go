@@ -58,7 +58,12 @@ func TestCloudEventsMakeAndEndProfiles(t *testing.T) {
 	tr.ready(2)
 	c.expect(configMap("for-a"), "/data/v", "{{ text }}")
 
-	// A hub that starts has heard nothing, and that ends no profile.
+	w.source("list", instantiated, "k", "{{ range .CloudEvents }}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: 'listed-{{ .subject }}', namespace: $NS}\n{{ end }}\n")
+	all := trigger{w: w, ref: w.libObject("EventTrigger", "all", "sourceClusterSelector: {matchLabels: {source: $NS}}\neventSourceName: $NS-users\n"+refs("list"))}
+	all.ready(1)
+	listed := c.uid(configMap("listed-b"))
+
+	// A hub that starts has heard nothing, and that ends no profile and shortens no list.
 	before := tr.generated()
 	killHub(t)
 	publish("users.session", "logout", "a")
@@ -68,6 +73,14 @@ func TestCloudEventsMakeAndEndProfiles(t *testing.T) {
 		return c.check(configMap("for-c"), "/data/v", "{{ text }}")
 	})
 	tr.ready(3)
+	c.await(configMap("listed-c"), "/metadata/name", "listed-c")
+	all.ready(1)
+	if w.hub.get(ref{libAPI, "EventReport", "$NS", "sveltos--$NS-users--c"}, "/spec/cloudEvents/2") == "" {
+		t.Fatal("the report has lost the events from before the restart")
+	}
+	c.expect(configMap("listed-b"), "/metadata/uid", listed)
+	w.hub.delete(all.ref)
+	w.hub.awaitAbsent(all.ref)
 	for _, version := range before {
 		w.must(w.contains(strings.Join(tr.generated(), "\n"), version))
 	}

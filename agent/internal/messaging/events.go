@@ -56,6 +56,33 @@ func (c Criteria) read(subject string, message []byte) (event, bool) {
 	})
 }
 
+// Resume puts the earlier events that nothing has replaced before those that were heard, within the bounds and within room bytes.
+func Resume(earlier [][]byte, heard []json.RawMessage, room int) []json.RawMessage {
+	type identity struct{ Source, Subject string }
+	identify := func(body []byte) (id identity, ok bool) {
+		err := json.Unmarshal(body, &id)
+		return id, err == nil
+	}
+	seen, size := map[identity]bool{}, 0
+	for _, body := range heard {
+		id, _ := identify(body)
+		seen[id], size = true, size+len(body)
+	}
+	var kept []json.RawMessage
+	for _, body := range slices.Backward(earlier) {
+		id, ok := identify(body)
+		if !ok || seen[id] {
+			continue
+		}
+		if size += len(body); size > min(maxBytes, room) || len(kept)+len(heard) >= maxEvents {
+			break
+		}
+		seen[id], kept = true, append(kept, body)
+	}
+	slices.Reverse(kept)
+	return append(kept, heard...)
+}
+
 // with puts an event last, in place of an earlier one of its source and subject.
 func with(events []event, next event) []event {
 	same := func(e event) bool { return e.source == next.source && e.subject == next.subject }

@@ -1,6 +1,7 @@
 package messaging
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -71,5 +72,22 @@ func TestAReplayedEventReplacesNoNewerOne(t *testing.T) {
 		if got := with(with(nil, order[0]), order[1]); len(got) != 1 || string(got[0].body) != "login" {
 			t.Errorf("%s first gives %s", order[0].body, got[0].body)
 		}
+	}
+}
+
+func TestResume(t *testing.T) {
+	body := func(subject, id string) []byte { return fmt.Appendf(nil, `{"subject":%q,"id":%q}`, subject, id) }
+	a, b, c, newB := body("a", "1"), body("b", "1"), body("c", "1"), body("b", "2")
+	for room, want := range map[int][]json.RawMessage{maxBytes: {a, c, newB}, 2 * len(a): {c, newB}, 0: {newB}} {
+		if got := Resume([][]byte{a, b, c}, []json.RawMessage{newB}, room); fmt.Sprintf("%s", got) != fmt.Sprintf("%s", want) {
+			t.Errorf("with room for %d bytes: %s, want %s", room, got, want)
+		}
+	}
+	var full [][]byte
+	for i := range maxEvents {
+		full = append(full, body(fmt.Sprint(i), "1"))
+	}
+	if got := Resume(full, []json.RawMessage{a}, maxBytes); len(got) != maxEvents || string(got[0]) != string(full[1]) {
+		t.Errorf("%d events, from %s", len(got), got[0])
 	}
 }

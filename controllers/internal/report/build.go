@@ -53,9 +53,14 @@ func build(cluster *libv1.SveltosCluster, spec agent.Spec, verdict agent.Verdict
 			ReportedCluster: about, HealthCheckName: verdict.Name, ResourceStatuses: verdict.Health, Omitted: int(verdict.Omitted), Evaluation: now,
 		}
 	case *libv1.EventReport:
+		var earlier [][]byte
+		// After an edit of the EventSource they may no longer match, and the report lacks their subjects on NATS to tell.
+		if evaluation.SpecUID == now.SpecUID && evaluation.ClusterUID == now.ClusterUID && evaluation.ResultGeneration == now.Generation {
+			earlier = r.Spec.CloudEvents
+		}
 		r.Spec = libv1.EventReportSpec{ReportedCluster: about, EventSourceName: verdict.Name, MatchingResources: verdict.Matching, Evaluation: now}
 		r.Spec.Resources = joined(verdict)
-		for _, event := range verdict.CloudEvents {
+		for _, event := range verdict.CloudEventsAfter(earlier) {
 			r.Spec.CloudEvents = append(r.Spec.CloudEvents, event)
 		}
 	}
