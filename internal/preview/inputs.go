@@ -29,7 +29,7 @@ const folderScheme = "folder:"
 
 // input is that of a render, as the hub makes it.
 func (r *previewer) input(profile *configv1.ClusterProfile, spec *configv1.Spec, target *libv1.SveltosCluster, read source.Reader) render.Input {
-	return render.Input{Spec: spec, Cluster: target, Annotations: profile.Annotations, Read: selection.Confine(profile, read, r.namespaced), Download: r.download}
+	return render.Input{Spec: spec, Cluster: target, Annotations: profile.Annotations, Read: selection.Confine(profile, r.asTenant(profile, target, read), r.namespaced), Download: r.download}
 }
 
 func (r *previewer) namespaced(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {

@@ -20,6 +20,8 @@ import (
 // management reads the management cluster, each object once.
 type management struct {
 	*kube.Connection
+	// tenants serves only to check their rights.
+	tenants *source.Store
 
 	mu     sync.Mutex
 	bodies map[kube.Address]func() (map[string]any, error)

@@ -18,6 +18,7 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/preview/impact"
 	"github.com/edict/edict/internal/preview/output"
 	"github.com/edict/edict/internal/problem"
@@ -80,7 +81,7 @@ func (p *planner) load(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot reach the management cluster at %s: %s", p.options.Config.Host, kube.Cause(err))
 	}
-	p.hub = &management{Connection: conn.ReadOnly(), bodies: map[kube.Address]func() (map[string]any, error){}}
+	p.hub = &management{Connection: conn.ReadOnly(), tenants: source.NewStore(conn.ReadOnly()), bodies: map[kube.Address]func() (map[string]any, error){}}
 	p.engine = deploy.New(ctx, p.hub.Connection, nil, func(types.NamespacedName) {})
 	live, err := p.hub.listWorld(ctx)
 	for key, body := range live {

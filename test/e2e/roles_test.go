@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -199,4 +200,35 @@ func TestTheChartKeepsATenantToItsOwnLabels(t *testing.T) {
 			return w.contains(fmt.Sprint(write(name, labels)), "only what has its own ServiceAccount")
 		})
 	}
+}
+
+func TestAPlanChecksATenantsReads(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.register("c", 0, "team=$NS").apply(namespace("$NS"))
+	w.source("roles", "", "k", role("edit", "configmaps"))
+	w.hub.awaitCondition(w.grant(ungranted, "roles"), "Ready", "Provisioned")
+	w.letTenantRead("own")
+	planner := w.planner()
+	files := func(source string) string {
+		return strings.Replace(profileFile("p", "", refs(source)), "{test: $NS}", ownLabels, 1) + sourceFile(source, "", cm("a", "1"))
+	}
+	planner.expectChanges(planner.plan(files("own"), 3), "Create ConfigMap a in c")
+	const refusal = "with the rights of the tenant $NS/" + ungranted
+	w.must(w.contains(planner.run(files(ungranted), 1, "-o", "json"), refusal))
+	w.hub.apply(files(ungranted))
+	deployed := profile{w, w.ns + "-p"}
+	deployed.await(edictv1.ReasonFailed, refusal)
+
+	// Whoever may not impersonate still gets a plan, and is told what it lacks.
+	planner.proxy.Intercept(func(answer http.ResponseWriter, r *http.Request) bool {
+		if r.Header.Get("Impersonate-User") == "" {
+			return false
+		}
+		answer.Header().Set("Content-Type", "application/json")
+		answer.WriteHeader(http.StatusForbidden)
+		fmt.Fprint(answer, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Forbidden", "code": 403, "message": "User \"ci\" cannot impersonate resource \"serviceaccounts\""}`)
+		return true
+	})
+	w.must(w.contains(planner.run(files(ungranted), 3, "-o", "json"), "has not checked what the tenant"))
 }

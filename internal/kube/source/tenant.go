@@ -43,7 +43,7 @@ func (s *Store) As(t tenant.Tenant, read Reader) Reader {
 			_, err := s.hub.As(t.OnHub()).GetMeta(context.WithoutCancel(ctx), address)
 			return struct{}{}, 0, err
 		}); apierrors.IsForbidden(err) {
-			return nil, problem.New(problem.Failed, "it is read with the rights of the tenant %s: %v%s", t, err, tenantHint(err))
+			return nil, refusal(t, err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -51,9 +51,15 @@ func (s *Store) As(t tenant.Tenant, read Reader) Reader {
 	}
 }
 
-func tenantHint(err error) string {
+// ImpersonationError says that the caller may not act as the tenant, so the tenant's own rights are unknown.
+type ImpersonationError struct{ error }
+
+func (e ImpersonationError) Unwrap() error { return e.error }
+
+func refusal(t tenant.Tenant, err error) error {
+	const format = "it is read with the rights of the tenant %s: %v%s"
 	if strings.Contains(err.Error(), " cannot impersonate ") {
-		return kube.GrantHint(err)
+		return ImpersonationError{problem.New(problem.Failed, format, t, err, kube.GrantHint(err))}
 	}
-	return "; grant it that on the management cluster"
+	return problem.New(problem.Failed, format, t, err, "; grant it that on the management cluster")
 }
