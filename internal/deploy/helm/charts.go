@@ -165,7 +165,7 @@ func (c *Charts) load(ctx context.Context, r *Release) (*chart.Chart, error) {
 		if !source.DependencyUpdate && !r.Options.DependencyUpdate {
 			return nil, permanentf("the archive of chart %s lacks its dependency %s: set options.dependencyUpdate", loaded.Name(), dependency.Name)
 		}
-		sub, err := c.openDependency(ctx, repo, loaded.Lock, dependency)
+		sub, err := c.openDependency(ctx, id, loaded.Lock, dependency)
 		if err != nil {
 			return nil, fmt.Errorf("dependency %s: %w", dependency.Name, err)
 		}
@@ -184,12 +184,16 @@ func lacking(c *chart.Chart) []*chart.Dependency {
 
 func folderOf(sub *chart.Chart) string { return sub.Name() + "-" + sub.Metadata.Version }
 
-func (c *Charts) openDependency(ctx context.Context, parent repository, lock *chart.Lock, dependency *chart.Dependency) (*chart.Chart, error) {
+// openDependency asks for the same proof as its parent has given, whose signature covers no more than the dependency's name.
+func (c *Charts) openDependency(ctx context.Context, parent chartID, lock *chart.Lock, dependency *chart.Dependency) (*chart.Chart, error) {
 	address, err := url.Parse(dependency.Repository)
 	if err != nil || !isRemote(address) {
 		return nil, permanentf("its repository is not an https, http or oci URL: package the chart with its dependencies")
 	}
-	id := chartID{repo: parent.refer(address), name: dependency.Name, version: dependency.Version}
+	id := chartID{parent.repo.refer(address), dependency.Name, dependency.Version, parent.proof}
+	if id.proof.Signer != (signature.Signer{}) && !id.repo.isOCI() {
+		return nil, permanentf("signatureVerification: only a chart in an oci:// repository has a cosign signature: package the chart with its dependencies")
+	}
 	if lock != nil {
 		for _, locked := range lock.Dependencies {
 			if locked != nil && locked.Name == dependency.Name && chartutil.IsCompatibleRange(cmp.Or(dependency.Version, "*"), locked.Version) {
