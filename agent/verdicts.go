@@ -81,15 +81,6 @@ func (v Verdict) wellFormed() bool {
 		sizeOf(v) <= MaxVerdictBytes
 }
 
-// Silent stands for the verdicts of an agent that does not report. A failed evaluation keeps its last result: labels and policies stay, and nothing shows green.
-func Silent(specs []Spec) []Verdict {
-	unknown := make([]Verdict, len(specs))
-	for i, spec := range specs {
-		unknown[i] = Verdict{Ref: spec.Ref, Error: "the agent is silent; see the SveltosCluster's conditions"}
-	}
-	return unknown
-}
-
 // WithoutSecrets refuses what would put the values of Secrets into an AgentReport, which more people may read.
 func WithoutSecrets(specs []Spec) []Spec {
 	specs = slices.Clone(specs)

@@ -102,6 +102,7 @@ func servePull(ctx context.Context, config *rest.Config, namespace string, probe
 		func() { link.Run(ctx) },
 		func() { own.Monitor(probeInterval, link.Wake) },
 		func() { sveltoscluster.ServeInCluster(ctx, link) },
+		func() { hubagent.ServeInCluster(ctx, link) },
 		func() { rolerequest.ServeInCluster(ctx, link) },
 		func() { denialreport.ServeInCluster(ctx, link) },
 		func() {
@@ -115,7 +116,6 @@ func servePull(ctx context.Context, config *rest.Config, namespace string, probe
 		work.Go(func() error { serve(); return nil })
 	}
 	context.AfterFunc(ctx, stop)
-	work.Go(func() error { return hubagent.ServeInCluster(ctx, link) })
 	work.Go(func() error {
 		return clustersummary.ServeInCluster(ctx, link, func() clustersummary.AgentOptions {
 			settings := sveltoscluster.SettingsOf(link)

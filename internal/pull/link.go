@@ -77,6 +77,7 @@ func (l *Link) Run(ctx context.Context) {
 	var work sync.WaitGroup
 	work.Go(func() { l.post(ctx) })
 	work.Go(func() { l.renew(ctx) })
+	work.Go(func() { l.answerPings(ctx) })
 	changed := make(chan struct{}, 1)
 	work.Go(func() {
 		l.hub.WatchOne(ctx, kube.Secrets.At(l.access.Mailbox, bundleFile), func(err error) {

@@ -69,6 +69,7 @@ type Mailbox struct {
 	registration types.UID
 	namespace    string
 	files        store.Files
+	pinging      sync.Mutex
 
 	// mu is held while the bundle is read or written.
 	mu     sync.Mutex

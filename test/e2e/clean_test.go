@@ -101,6 +101,7 @@ func enforcesWhenClean(w *world, restart interruption) {
 }
 
 func TestListingPoliciesAndExceptions(t *testing.T) {
+	pushOnly(t, "the commands connect to each cluster")
 	t.Parallel()
 	w := newWorld(t)
 	k := withWorkloads(w)

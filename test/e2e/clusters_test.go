@@ -71,6 +71,7 @@ func TestHangingClustersHoldUpNoOther(t *testing.T) {
 }
 
 func TestDeregistrationLeavesEverything(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)
@@ -90,6 +91,7 @@ func TestDeregistrationLeavesEverything(t *testing.T) {
 }
 
 func TestRepointedKubeconfigPrunesNothingThere(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()
 	w := newWorld(t)
 	c, other := w.register("c", 0), w.register("other", 1, "test=none")
@@ -112,6 +114,7 @@ func TestRepointedKubeconfigPrunesNothingThere(t *testing.T) {
 
 // Not parallel: it restarts the hub with a flag.
 func TestUnsafeKubeconfigNeedsTheFlag(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	w := newWorld(t)
 	c := w.register("c", 0)
 	file, err := clientcmd.Load(c.proxy.Kubeconfig())

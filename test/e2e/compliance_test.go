@@ -80,6 +80,7 @@ $NS,local,Violating,kyverno,no-latest-tag,high,fail,1,Deployment,$NS,api,tag,'=p
 
 // TestComplianceOnEveryHost manages the hub's own API server, where no other test defines reports or constraints.
 func TestComplianceOnEveryHost(t *testing.T) {
+	pushOnly(t, "it installs agents")
 	t.Parallel()
 	const wg, open, gatekeeper = "wgpolicyk8s.io/v1alpha2", "openreports.io/v1alpha1", "constraints.gatekeeper.sh/v1beta1"
 	w := newWorld(t)

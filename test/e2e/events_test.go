@@ -228,6 +228,7 @@ helmCharts:
 }
 
 func TestTriggerFeedsASecretToAChartAndAKustomization(t *testing.T) {
+	pushOnly(t, "an agent sends no Secret")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0, "source=$NS")

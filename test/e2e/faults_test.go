@@ -26,6 +26,7 @@ func failWhere(code int, matches func(*http.Request) bool) func(http.ResponseWri
 }
 
 func TestForbiddenIdentityIsNotAnotherCluster(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)
@@ -103,6 +104,7 @@ func TestObjectTakenFromABrokenSourceIsNotFoughtOver(t *testing.T) {
 
 // Not parallel: it kills the hub, and has it reach the management cluster through a proxy.
 func TestFailingManagementCluster(t *testing.T) {
+	pushOnly(t, "an agent keeps its notes in its own cluster")
 	w := newWorld(t)
 	proxy, kubeconfig := w.hubProxy()
 	restart := func() {

@@ -177,6 +177,7 @@ func TestHealthExample(t *testing.T) {
 }
 
 func TestClusterThatNeverAnsweredIsNotHealthy(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()
 	w := newWorld(t)
 	inbox := w.healthInbox()

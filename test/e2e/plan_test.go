@@ -33,6 +33,7 @@ func (w *world) planner() planner {
 
 func (p planner) run(files string, code int, args ...string) string {
 	p.w.Helper()
+	pushOnly(p.w.T, "edict plan connects to each cluster")
 	command := exec.CommandContext(p.w.Context(), suite.binary, append([]string{"plan", "--kubeconfig", p.kubeconfig, "-n", p.w.ns, "-f", "-"}, args...)...)
 	var stderr bytes.Buffer
 	command.Stdin, command.Stderr = strings.NewReader(p.w.expand(files)), &stderr

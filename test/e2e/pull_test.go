@@ -213,3 +213,23 @@ func TestPullDeletesNothingUnknown(t *testing.T) {
 	c.awaitAbsent(configMap("b"))
 	p.ready()
 }
+
+// Not parallel: it starts the hub of a shard.
+func TestPullClusterMovesToAShard(t *testing.T) {
+	w := newWorld(t)
+	c := w.register("c", 0)
+	w.source("s", "", "a", cm("a", "1"), "b", cm("b", "1"))
+	p := w.profile("p", refs("s"))
+	p.ready()
+	blue, err := runDeployment("blue")
+	w.must(err)
+	t.Cleanup(blue.Kill)
+	c.proxy.Reset()
+	w.hub.patch(c.ref(), "metadata: {annotations: {"+libv1.ShardAnnotation+": blue}}")
+	w.hub.await(c.ref(), "/metadata/annotations/edict.dev~1shard-holder", "blue")
+	w.source("s", "", "a", cm("a", "2"))
+	c.awaitAbsent(configMap("b"))
+	p.ready()
+	c.expectWrites(2)
+	w.must(w.contains(blue.Log(), p.summary(c).name))
+}

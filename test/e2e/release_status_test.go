@@ -44,6 +44,7 @@ func TestReleaseStatusHasWhatOtherProgramsRead(t *testing.T) {
 }
 
 func TestDebuggingConfigurationSetsTheLogLevel(t *testing.T) {
+	pushOnly(t, "it reads the passes in the hub's log")
 	w := newWorld(t)
 	w.register("c", 0)
 	debugging := ref{libAPI, "DebuggingConfiguration", "", "default"}

@@ -53,6 +53,7 @@ func (w *world) restore(objects []unstructured.Unstructured) {
 
 // Not parallel: it kills the hub.
 func TestRestoreFromBackupDeletesNothing(t *testing.T) {
+	pushOnly(t, "new UIDs need a new registration")
 	w := newWorld(t)
 	c := w.register("c", 0, "source=$NS")
 	repository := w.charts()

@@ -103,6 +103,7 @@ func TestARestoredClusterIsNoticedWithoutDriftDetection(t *testing.T) {
 
 // The proxy never fails a probe here, so only the new connection tells that something has happened.
 func TestAnEmptyClusterTakesTheAddressBetweenTwoProbes(t *testing.T) {
+	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)

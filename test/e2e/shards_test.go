@@ -21,6 +21,7 @@ func (m *managed) assign(shard string) {
 
 // Not parallel: a second hub would add to the downloads that other tests count.
 func TestShards(t *testing.T) {
+	pushOnly(t, "it is about the hubs' own connections")
 	w := newWorld(t)
 	fleet, repository := w.registerAll("env=prod", "env=dev"), w.charts()
 	stays, moves := fleet[0], fleet[1]

@@ -66,7 +66,7 @@ func (s *site) listen(ctx context.Context, t Target) ([]agent.Verdict, time.Dura
 	if status.Reporting.Reason != libv1.ReasonAgentSilent {
 		return l.verdicts, left
 	}
-	return agent.Silent(t.Specs), left
+	return silent(t.Specs), left
 }
 
 func (l *listener) read(ctx context.Context, conn *kube.Connection, section string, specs []agent.Spec) {
@@ -101,4 +101,13 @@ func (s *site) silence() string {
 		return message + s.listener.fault.Error()
 	}
 	return message + fmt.Sprintf("in the cluster, see: kubectl --namespace %s logs deployment/%s", s.namespace, agent.Name)
+}
+
+// silent stands for the verdicts of an agent that does not report. A failed evaluation keeps its last result: labels and policies stay, and nothing shows green.
+func silent(specs []agent.Spec) []agent.Verdict {
+	unknown := make([]agent.Verdict, len(specs))
+	for i, spec := range specs {
+		unknown[i] = agent.Verdict{Ref: spec.Ref, Error: "the agent is silent; see the SveltosCluster's conditions"}
+	}
+	return unknown
 }

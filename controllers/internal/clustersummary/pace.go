@@ -147,11 +147,9 @@ func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, tu
 		turn.stand(rollout.Updating, progress)
 	case !turn.stand(rollout.Waiting, progress):
 		return turn.queued(), nil
-	case conn != nil:
+	default:
 		// It may have gone offline too lately to be known as down, and must not keep the slot.
-		asked, cancel := context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-		if _, err := conn.GetMeta(asked, kube.Namespaces.At("", metav1.NamespaceSystem)); kube.IsUnreachable(err) {
+		if err := r.reach(ctx, status.cluster, conn); err != nil {
 			turn.stand(rollout.Away, progress)
 			return problem.New(problem.Unreachable, "the cluster is unreachable, and the rollout passes it over: %s", kube.Cause(err)), nil
 		}
@@ -161,6 +159,18 @@ func (r *reconciler) awaitTurn(ctx context.Context, status editor, m *memory, tu
 	status.begin()
 	status.setReady(edictv1.ReasonProvisioning, "deploying")
 	return nil, r.store(ctx, status.situation, m)
+}
+
+// reach fails if a cluster does not answer now. conn is nil for one in pull mode.
+func (r *reconciler) reach(ctx context.Context, cluster *libv1.SveltosCluster, conn *kube.Connection) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	if conn == nil {
+		return r.Mailboxes.Of(cluster).Ping(ctx)
+	} else if _, err := conn.GetMeta(ctx, kube.Namespaces.At("", metav1.NamespaceSystem)); kube.IsUnreachable(err) {
+		return err
+	}
+	return nil
 }
 
 // finish takes in a pass's problems. The board is told only once the status is stored.

@@ -199,7 +199,8 @@ func (r runner) verification(s *situation, m *memory, request deploy.Request) (o
 		clear(m.trouble)
 		status.resetFailures(configv1.Features()...)
 	}
-	if now := time.Now(); now.After(m.nextResync) {
+	// An agent may have been given a shorter period.
+	if now := time.Now(); now.After(m.nextResync) || m.nextResync.Sub(now) > 2*r.resyncPeriod {
 		all = all || request.Drift != plan.DriftIgnored && !m.nextResync.IsZero()
 		// If records are still refused, the next one brings the warning back.
 		m.refusal = ""

@@ -46,8 +46,9 @@ type agent struct {
 	queue     workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	options   func() AgentOptions
 
-	mu     sync.Mutex
-	health kube.Health
+	mu       sync.Mutex
+	health   kube.Health
+	settings AgentOptions
 	// orders is nil until there is a bundle. texts has them as they came.
 	orders map[string]*order
 	texts  map[string]json.RawMessage
@@ -115,7 +116,7 @@ func (a *agent) begin(from record) *duty {
 func (a *agent) takeOrders() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	texts, health := a.link.Orders(topicPrefix), a.link.Own.Health()
+	texts, health, settings := a.link.Orders(topicPrefix), a.link.Own.Health(), a.options()
 	if texts == nil {
 		return
 	}
@@ -130,7 +131,7 @@ func (a *agent) takeOrders() {
 			next = cmp.Or(before, &order{Resting: true})
 		}
 		d := a.duties[name]
-		if orders[name] = next; health != a.health || next != before && (d == nil || next.startsPass(before) || d.awaits(next)) {
+		if orders[name] = next; health != a.health || settings != a.settings || next != before && (d == nil || next.startsPass(before) || d.awaits(next)) {
 			a.queue.Add(a.summary(name))
 		} else if d != nil && next != before {
 			go d.forget(next.Heard)
@@ -142,7 +143,7 @@ func (a *agent) takeOrders() {
 		}
 	}
 	close(a.answered)
-	a.orders, a.texts, a.health, a.answered = orders, texts, health, make(chan struct{})
+	a.orders, a.texts, a.health, a.settings, a.answered = orders, texts, health, settings, make(chan struct{})
 }
 
 func (o *order) startsPass(before *order) bool {

@@ -88,6 +88,9 @@ func (r *reconciler) delegate(ctx context.Context, s *situation, m *memory, turn
 		return 0, errors.Join(err, r.store(ctx, s, m))
 	}
 
+	if held := o.Task.Assignment.Permit.All; held != nil && held.Kind == problem.Unreachable {
+		retry = reconciling.Sooner(retry, time.Second)
+	}
 	status := m.edit(s)
 	if r.noteDeployed(ctx, m, a.wanted, o.Task, report); current {
 		out = local.addTo(status, out)

@@ -17,8 +17,12 @@ import (
 	"github.com/edict/edict/internal/revision"
 )
 
-// answerPatience is how long a pass waits for the hub, and so the longest that a lost link delays a repair, once.
-const answerPatience = 5 * time.Second
+const (
+	// answerPatience is how long a pass waits for the hub, and so the longest that a lost link delays a repair, once.
+	answerPatience = 5 * time.Second
+	// answerLifetime is how long after its question a later pass may still delete by an answer.
+	answerLifetime = 20 * time.Second
+)
 
 // agentNeighbours tells an agent's engine about the other profiles, from the bundle and from the hub's answers.
 type agentNeighbours struct {
@@ -49,14 +53,17 @@ func (n agentNeighbours) Undecided(_ context.Context, mark string) (string, bool
 // an object out of this profile may have put it into one whose order has yet to come.
 func (n agentNeighbours) Wanted(ctx context.Context) (map[string]*revision.Revision, error) {
 	unanswered := problem.New(problem.Awaiting, "waiting for the hub to say whether another profile wants it")
-	q := &question{ID: rand.Text(), Goal: n.task.Goal, WithOwn: n.withOwn}
 	n.asked = true
-	if o, _ := n.find(n.task.Summary.Name); n.overdue.Load() && !n.awaits(o) {
+	o, _ := n.find(n.task.Summary.Name)
+	q, late := n.question.Load(), n.awaits(o)
+	if n.overdue.Load() && !late {
 		return nil, unanswered
 	}
-	n.overdue.Store(false)
-	if err := n.ask(q); err != nil {
-		return nil, err
+	if n.overdue.Store(false); !late || q.Goal != n.task.Goal || q.WithOwn != n.withOwn || time.Since(q.askedAt) > answerLifetime {
+		q = &question{ID: rand.Text(), Goal: n.task.Goal, WithOwn: n.withOwn, askedAt: time.Now()}
+		if err := n.ask(q); err != nil {
+			return nil, err
+		}
 	}
 	for deadline := time.After(answerPatience); ; {
 		n.agent.mu.Lock()
@@ -86,7 +93,7 @@ func (d *duty) ask(q *question) error {
 	return d.send()
 }
 
-// awaits tells whether an order answers a question that a pass has given up on. That answer is too old to delete by, but the hub is back.
+// awaits tells whether an order answers a question that a pass has given up on.
 func (d *duty) awaits(o *order) bool {
 	q := d.question.Load()
 	return d.overdue.Load() && q != nil && o != nil && o.Answer != nil && o.Answer.To == q.ID

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,6 +76,7 @@ type job struct {
 type question struct {
 	ID, Goal string
 	WithOwn  bool
+	askedAt  time.Time
 }
 
 type answer struct {

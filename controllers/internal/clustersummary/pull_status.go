@@ -122,8 +122,20 @@ func (e editor) showUnanswered(wanted *revision.Revision) outcome {
 			f.Status, f.FailureReason, f.FailureMessage = state, "", ""
 		}
 	}
-	e.setReady(reason, message)
-	return outcome{Problems: problem.List{problem.New(problem.InProgress, message)}}
+	out := outcome{Problems: problem.List{problem.New(problem.InProgress, message)}}
+	if e.setReady(reason, message); len(wanted.Unknown()) == 0 || e.dryRun() {
+		return out
+	}
+	// What cannot be rendered needs no agent to tell.
+	for _, id := range configv1.Features() {
+		if problems := wanted.Problems(id); len(problems) > 0 {
+			e.setFeature(id, problems, false)
+		}
+	}
+	out.Problems = wanted.Unknown()
+	e.showReady(wanted.Unknown())
+	e.showPin()
+	return out
 }
 
 // keepTimes dates each condition by the summary's last status, since the agent knows nothing of what the hub has shown in between.

@@ -156,28 +156,34 @@ func (r *reconciler) release(ctx context.Context, name types.NamespacedName, reg
 func (r *reconciler) host(name types.NamespacedName, conn *kube.Connection) *hosted {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if running := r.agents[name]; running != nil {
-		if running.conn == conn {
-			return running
-		}
-		running.stop()
+	running := r.agents[name].on(log.IntoContext(r.lifetime, log.FromContext(r.lifetime).WithValues("cluster", name)), conn, func() { r.waker.Wake(name) })
+	if r.agents[name] = running; running == nil {
 		delete(r.agents, name)
+	}
+	return running
+}
+
+// on gives an agent that runs on that connection, or nil if there is none. It stops h, which may be nil, unless that is the one.
+func (h *hosted) on(lifetime context.Context, conn *kube.Connection, changed func()) *hosted {
+	if h != nil && h.conn == conn {
+		return h
+	} else if h != nil {
+		h.stop()
 	}
 	if conn == nil {
 		return nil
 	}
-	ctx, stop := context.WithCancel(r.lifetime)
+	ctx, stop := context.WithCancel(lifetime)
 	running := &hosted{conn: conn, stop: stop}
-	r.agents[name] = running
-	// The reconcile does the writing, so a report that someone deletes comes back too.
+	// The caller does the writing, so a report that someone deletes comes back too.
 	sink := func(_ context.Context, verdicts []agent.Verdict) error {
 		running.verdicts.Store(&verdicts)
-		r.waker.Wake(name)
+		changed()
 		return nil
 	}
 	go func() {
 		if err := agent.Run(ctx, agent.Cluster{Config: conn.Config, HTTP: conn.HTTP}, &running.source, sink); err != nil {
-			log.FromContext(ctx).Error(err, "cannot start the agent", "cluster", name)
+			log.FromContext(ctx).Error(err, "cannot start the agent")
 		}
 	}()
 	return running

@@ -3,7 +3,6 @@ package hubagent
 import (
 	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -49,7 +48,7 @@ func (r *reconciler) exchange(ctx context.Context, state *report.State, health k
 	state.Specs = append(state.Specs, r.auditor.Reported(state.Cluster, last.Findings)...)
 	switch order.Specs = agent.WithoutSecrets(state.Specs); {
 	case health.Down:
-		state.Verdicts = agent.Silent(state.Specs)
+		state.Verdicts = unknownHealth(state.Specs)
 		return nil
 	case !health.Usable():
 		return nil
@@ -68,37 +67,32 @@ func (r *reconciler) forgetPulled(name types.NamespacedName) {
 }
 
 // ServeInCluster evaluates the specs of a cluster in pull mode, inside it, until ctx ends.
-func ServeInCluster(ctx context.Context, link *pull.Link) error {
+func ServeInCluster(ctx context.Context, link *pull.Link) {
 	var (
-		source   agent.Source
-		verdicts atomic.Pointer[[]byte]
-		woken    atomic.Pointer[func()]
-		finder   *compliancereport.Finder
+		running *hosted
+		finder  *compliancereport.Finder
 	)
-	verdicts.Store(new([]byte))
-	go pull.Serve(ctx, link, specsTopic, func(order *specsOrder, wake func()) (again time.Duration) {
-		if woken.Store(&wake); finder == nil {
+	pull.Serve(ctx, link, specsTopic, func(order *specsOrder, wake func()) (again time.Duration) {
+		if finder == nil {
 			finder = compliancereport.NewFinder(wake)
 		}
 		health, conn := link.Own.Health(), link.Own
-		if order == nil || !order.Compliance || !health.Usable() {
+		if order == nil || !health.Usable() {
+			// Verdicts from before an outage must not count as a recovery after it.
+			order, conn = &specsOrder{}, nil
+		}
+		var said specsReport
+		if running = running.on(ctx, conn, wake); running != nil {
+			running.source.Set(agent.Input{Specs: order.Specs, Version: health.Version})
+			// Without verdicts, each spec keeps its report.
+			said.Verdicts, _ = agent.PackVerdicts(*cmp.Or(running.verdicts.Load(), &[]agent.Verdict{}))
+		}
+		if !order.Compliance {
 			conn = nil
 		}
-		said := specsReport{Verdicts: *verdicts.Load()}
 		said.Findings, again = finder.Find(ctx, conn)
-		source.Set(agent.Input{Specs: cmp.Or(order, &specsOrder{}).Specs, Version: health.Version})
-		if order != nil {
-			// The verdicts have been cut to fit.
-			_ = link.Report(specsTopic, said)
-		}
+		// The verdicts have been cut to fit.
+		_ = link.Report(specsTopic, said)
 		return again
-	})
-	return agent.Run(ctx, agent.Cluster{Config: link.Own.Config, HTTP: link.Own.HTTP}, &source, func(_ context.Context, all []agent.Verdict) error {
-		packed, err := agent.PackVerdicts(all)
-		verdicts.Store(&packed)
-		if wake := woken.Load(); wake != nil {
-			(*wake)()
-		}
-		return err
 	})
 }

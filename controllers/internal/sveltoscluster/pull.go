@@ -52,6 +52,7 @@ type beat struct {
 	Version string
 	// Down is why the cluster's API server does not answer the agent, and Trouble what else is in its way.
 	Down, Trouble string
+	LastSeen      time.Time
 	// Checked is the digest of the checks that Outcome is of.
 	Checked string
 	Outcome *outcome
@@ -64,6 +65,7 @@ type listener struct {
 	// last arrived at heardAt, by the hub's clock. since is that, or when the hub began to listen.
 	last           *beat
 	since, heardAt time.Time
+	silent         bool
 	// unpatched is why the agent's Deployment is left as it is.
 	unpatched error
 }
@@ -82,10 +84,11 @@ func (r *reconciler) listen(ctx context.Context, m *member, registration *libv1.
 		return "", 0, err
 	}
 	left := time.Until(l.since.Add(agentstatus.MissedHeartbeats * r.pull.Heartbeat))
+	l.silent = left <= 0
 	switch logs := fmt.Sprintf("kubectl --namespace %s logs deployment/%s", pull.HomeOf(name), agent.Name); {
 	case l.last == nil && registration.Status.Version == "":
 		r.pool.Refuse(name, registration.UID, "its agent has never reported; apply what this prints: "+pull.RegisterCommand(name)+"; if you have, see in the cluster: "+logs)
-	case left <= 0:
+	case l.silent:
 		heard := cmp.Or(registration.Status.AgentLastReportTime, &metav1.Time{}).Time
 		if l.last != nil {
 			heard = l.heardAt
@@ -94,7 +97,7 @@ func (r *reconciler) listen(ctx context.Context, m *member, registration *libv1.
 			Down: true, Failures: threshold(registration), LastSeen: heard, Problem: "its agent has fallen silent, and goes on with its last orders if it runs; see in the cluster: " + logs,
 		})
 	case l.last != nil && l.last.Down != "":
-		r.pool.Report(name, registration.UID, kube.Health{Down: true, Failures: threshold(registration), Problem: "its agent cannot reach its API server: " + problem.Line(l.last.Down, 500)})
+		r.pool.Report(name, registration.UID, kube.Health{Down: true, Failures: threshold(registration), LastSeen: l.last.LastSeen, Problem: "its agent cannot reach its API server: " + problem.Line(l.last.Down, 500)})
 	case l.last != nil:
 		r.pool.Report(name, registration.UID, kube.Health{Version: problem.Line(l.last.Version, 100), UID: pull.UIDPrefix + problem.Line(l.last.Cluster.UID, 100)})
 	}
@@ -147,7 +150,7 @@ func (l *listener) checked(registration *libv1.SveltosCluster, health kube.Healt
 func (l *listener) status(registration *libv1.SveltosCluster, health kube.Health) agentstatus.Status {
 	status := agentstatus.Stored(registration)
 	switch {
-	case l.last != nil && (health.Usable() || l.last.Down != "" && health.LastSeen.IsZero()):
+	case l.last != nil && !l.silent:
 		if !status.Reporting.True || l.heardAt.Sub(status.LastReport) > agentstatus.LastReportInterval {
 			status.LastReport = l.heardAt
 		}

@@ -50,7 +50,7 @@ func ServeInCluster(ctx context.Context, link *pull.Link) {
 		health, conn := link.Own.Health(), link.Own
 		b := beat{Nonce: nonce, Time: time.Now(), Cluster: link.Identity(), Version: health.Version, Checked: order.Checks.digest()}
 		if health.Down {
-			b.Down, conn = health.Problem, nil
+			b.Down, b.LastSeen, conn = health.Problem, health.LastSeen, nil
 		}
 		b.Outcome = checks.check(ctx, order.Checks, conn, order.ProbeInterval, wake)
 		b.Trouble = cmp.Or(link.Trouble(), upgrade.keep(ctx, order.Deployment, conn, wake))
