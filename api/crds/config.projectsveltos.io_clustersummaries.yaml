@@ -1491,6 +1491,10 @@ spec:
                 description: Retention is set while the profile no longer targets
                   the cluster, and may not withdraw from it yet.
                 properties:
+                  approval:
+                    description: Approval is the identifier that lets a held withdrawal
+                      go ahead.
+                    type: string
                   message:
                     type: string
                   reason:
@@ -1509,6 +1513,10 @@ spec:
             description: ClusterSummaryStatus is what has been deployed, and what
               stands in the way.
             properties:
+              approval:
+                description: Approval is the identifier that lets what is held go
+                  ahead.
+                type: string
               awaited:
                 description: Awaited has the policies that edict.dev/enforce-when-clean
                   keeps in Audit.
@@ -2096,6 +2104,40 @@ spec:
                   required:
                   - revision
                   - source
+                  type: object
+                type: array
+              policyLinks:
+                description: PolicyLinks ties the first 200 exceptions and bindings
+                  to their policies. A binding with its policy's name needs none.
+                items:
+                  description: PolicyLink is an exception or a binding, with the policies
+                    that it is about.
+                  properties:
+                    ends:
+                      description: Ends is when an exception expires.
+                      format: date-time
+                      type: string
+                    object:
+                      description: Object is <kind>.<group> [<namespace>/]<name>.
+                      type: string
+                    policies:
+                      items:
+                        description: PolicyID names a policy as its results do.
+                        properties:
+                          name:
+                            type: string
+                          source:
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    scope:
+                      description: Scope words what an exception is for. It is withheld
+                        if a Secret may have shaped it.
+                      type: string
+                  required:
+                  - object
                   type: object
                 type: array
               probes:

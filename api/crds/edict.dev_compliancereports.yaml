@@ -274,6 +274,35 @@ spec:
             - changedAt
             - state
             type: object
+          trend:
+            description: Trend has a point for each of the last 90 days on which the
+              counts changed, with the oldest first.
+            items:
+              description: TrendPoint is the last change to a cluster's violations
+                on one day, in UTC.
+              properties:
+                changed:
+                  additionalProperties:
+                    format: int64
+                    type: integer
+                  description: Changed has the count of each policy, by <source> <name>,
+                    that differs from the points before. It is -1 for one that has
+                    no results.
+                  type: object
+                time:
+                  format: date-time
+                  type: string
+                unknown:
+                  description: Unknown is set if there were no current results from
+                    then on.
+                  type: boolean
+                violations:
+                  format: int64
+                  type: integer
+              required:
+              - time
+              type: object
+            type: array
         type: object
     served: true
     storage: true

@@ -171,6 +171,38 @@ spec:
                   - name
                   type: object
                 type: array
+              hours:
+                description: Hours has the counts of the last two days.
+                items:
+                  description: DenialHour counts the requests that one policy refused
+                    in one hour.
+                  properties:
+                    count:
+                      format: int64
+                      type: integer
+                    policy:
+                      description: ObjectName names an object as an engine's Event
+                        does.
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    start:
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - policy
+                  - start
+                  type: object
+                type: array
               omitted:
                 description: Omitted counts the denials that did not fit, and OmittedUntil
                   is the time of the latest.

@@ -69,6 +69,40 @@ selfRegistration:
   clusterRole: cluster-admin
   createNamespace: true
 
+# The dashboard, for everyone who can sign in. Each sees what their Kubernetes rights allow.
+ui:
+  enabled: false
+  # Required: where browsers reach it, such as https://edict.example.com. The provider must allow its /login/callback.
+  publicURL: ""
+  oidc:
+    # Required.
+    issuerURL: ""
+    clientID: ""
+    # A Secret in the release's namespace, with the key clientSecret. A public client needs none.
+    existingSecret: ""
+    # A ConfigMap with the key ca.crt, for a provider with a CA of its own.
+    caConfigMap: ""
+    scopes: [email, profile]
+    # These mean what the API server's --oidc flags do. Set them alike, and one set of bindings serves both.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+  sessionLifetime: 12h
+  # Let it read the stored Revisions, to show their diffs to the viewers who may read them too.
+  diffs: true
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecret: ""
+  resources:
+    requests:
+      cpu: 20m
+      memory: 96Mi
+    limits:
+      memory: 1Gi
+
 resources:
   requests:
     cpu: 100m

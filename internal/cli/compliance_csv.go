@@ -68,7 +68,7 @@ func violationRecords(clusters []auditedCluster, label string) [][]string {
 	return complianceRecords(clusters, columns, func(c auditedCluster, policy edictv1.PolicyCompliance) (records [][]string) {
 		add := func(cells ...string) { records = append(records, cells[:len(columns)]) }
 		for _, v := range policy.Violations {
-			add(string(v.Result), strconv.FormatInt(v.Results(), 10), v.Kind, v.Namespace, v.Name, v.Rule, v.Message, c.labelOf(v, label))
+			add(string(v.Result), strconv.FormatInt(v.Results(), 10), v.Kind, v.Namespace, v.Name, v.Rule, v.Message, compliance.LabelOf(c.Namespaces, v, label))
 		}
 		if policy.OmittedViolations > 0 {
 			add("omitted", strconv.FormatInt(policy.OmittedViolations, 10), "", "", "", "", "counted, and not listed", "")

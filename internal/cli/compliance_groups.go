@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -13,9 +12,6 @@ import (
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/terminal"
 )
-
-// The groups that have no value. No label's value has brackets.
-const noLabel, unknownLabels = "(none)", "(unknown)"
 
 // labelGroup is the violations of the namespaces that share a label's value, in all clusters.
 type labelGroup struct {
@@ -32,26 +28,13 @@ type groupedViolation struct {
 	cluster int
 }
 
-// labelOf does not take a namespace whose labels could not be read for one without the label.
-func (c *auditedCluster) labelOf(v edictv1.Violation, key string) string {
-	name := compliance.NamespaceOf(v)
-	i, known := slices.BinarySearchFunc(c.Namespaces, name, func(n edictv1.NamespaceLabels, name string) int { return cmp.Compare(n.Name, name) })
-	switch {
-	case known:
-		return cmp.Or(c.Namespaces[i].Labels[key], noLabel)
-	case name == "":
-		return noLabel
-	}
-	return unknownLabels
-}
-
 // groupByLabel has the groups without a value last.
 func groupByLabel(clusters []auditedCluster, key string) []*labelGroup {
 	groups := map[string]*labelGroup{}
 	for i, c := range clusters {
 		for _, policy := range c.Policies {
 			for _, v := range policy.Violations {
-				value := c.labelOf(v, key)
+				value := compliance.LabelOf(c.Namespaces, v, key)
 				if groups[value] == nil {
 					groups[value] = &labelGroup{Value: value}
 				}
@@ -59,10 +42,7 @@ func groupByLabel(clusters []auditedCluster, key string) []*labelGroup {
 			}
 		}
 	}
-	last := map[string]int{noLabel: 1, unknownLabels: 2}
-	return append([]*labelGroup{}, slices.SortedFunc(maps.Values(groups), func(a, b *labelGroup) int {
-		return cmp.Or(last[a.Value]-last[b.Value], overview.Natural(a.Value, b.Value))
-	})...)
+	return append([]*labelGroup{}, slices.SortedFunc(maps.Values(groups), func(a, b *labelGroup) int { return overview.CompareGroups(a.Value, b.Value) })...)
 }
 
 func (v complianceView) groups(key string, groups []*labelGroup) {

@@ -81,7 +81,8 @@ func (o *denialsOptions) read(ctx context.Context, hub client.Reader) (*denials.
 	} else if len(picked) == 0 {
 		return nil, errors.New(o.nonePicked())
 	}
-	return denials.Read(ctx, hub, o.namespace(), picked, o.hubs(ctx, hub), time.Duration(o.since))
+	silence := o.hubs(ctx, hub).Silence
+	return denials.Stored{Clusters: picked, Silence: silence.Message, SilentSince: silence.Since}.Read(ctx, hub, o.namespace(), time.Duration(o.since))
 }
 
 // follow redraws a terminal. Elsewhere it appends each view that differs from the last.

@@ -48,11 +48,6 @@ type profileHistory struct {
 	Interventions []*history.Decision `json:"interventions,omitempty"`
 }
 
-type clusterDiff struct {
-	Cluster string         `json:"cluster"`
-	Changes []history.Edit `json:"changes"`
-}
-
 func historyCommand() *cobra.Command {
 	var o historyOptions
 	command := &cobra.Command{
@@ -136,23 +131,13 @@ func (o *historyOptions) run(command *cobra.Command, args []string) error {
 
 // diff shows that of each cluster whose own differs from those before it.
 func (o *historyOptions) diff(command *cobra.Command, hub *hubClient, timelines []*history.Timeline, from, to *history.Change) error {
-	var diffs []clusterDiff
-	bodies := o.bodies.open(command.Context(), hub)
-	for _, t := range timelines {
-		if old, next := from.On(t), to.On(t); old != nil && next != nil {
-			edits, err := bodies.Diff(command.Context(), old.Revision, next.Revision)
-			if err != nil {
-				return fmt.Errorf("the diff for %s cannot be shown: %w", t.Cluster, err)
-			}
-			diffs = append(diffs, clusterDiff{t.Cluster.String(), append([]history.Edit{}, edits...)})
-		}
+	diffs, err := o.bodies.open(command.Context(), hub).Between(command.Context(), timelines, from, to)
+	if err != nil {
+		return err
 	}
-	if diffs == nil {
-		return fmt.Errorf("none of the chosen clusters had the profile at the time of both %s and %s", from.Name, to.Name)
-	}
-	return o.output.print(command, map[string][]clusterDiff{"clusters": diffs}, func(p *terminal.Printer) {
+	return o.output.print(command, map[string][]history.ClusterDiff{"clusters": diffs}, func(p *terminal.Printer) {
 		for i, d := range diffs {
-			switch same := slices.IndexFunc(diffs, func(other clusterDiff) bool { return slices.Equal(other.Changes, d.Changes) }); {
+			switch same := slices.IndexFunc(diffs, func(other history.ClusterDiff) bool { return slices.Equal(other.Changes, d.Changes) }); {
 			case len(d.Changes) == 0:
 				p.Printf("%s: no difference\n", terminal.Bold.Of(d.Cluster))
 			case same < i:

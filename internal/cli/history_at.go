@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
@@ -21,38 +20,16 @@ import (
 
 // inForce is the answer for one time.
 type inForce struct {
-	At       time.Time       `json:"at"`
-	Clusters []clusterMoment `json:"clusters"`
-}
-
-type clusterMoment struct {
-	Cluster string `json:"cluster"`
-	// Certain is false if any profile has a doubt.
-	Certain  bool              `json:"certain"`
-	Profiles []*history.Moment `json:"profiles"`
-}
-
-// parseTime takes no time without a zone, as the answer would then depend on who asks.
-func parseTime(text string, now time.Time) (time.Time, error) {
-	var ago spanFlag
-	at, err := time.Parse(time.RFC3339, text)
-	switch {
-	case text == "now":
-		return now, nil
-	case err == nil && at.After(now):
-		return at, fmt.Errorf("--at: %s is in the future", text)
-	case err == nil:
-		return at, nil
-	case ago.Set(text) == nil:
-		return now.Add(-time.Duration(ago)), nil
-	}
-	return at, usageErrorf("--at: %q is no time; write one with its zone, such as 2030-01-28T14:00:00Z, a span ago such as 3d, or now", text)
+	At       time.Time               `json:"at"`
+	Clusters []history.ClusterMoment `json:"clusters"`
 }
 
 func (o *historyOptions) runAt(command *cobra.Command, args []string) error {
-	at, err := parseTime(o.at, time.Now())
-	if err != nil {
-		return err
+	at, err := history.ParseTime(o.at, time.Now())
+	if errors.Is(err, history.ErrFuture) {
+		return fmt.Errorf("--at: %w", err)
+	} else if err != nil {
+		return usageErrorf("--at: %w", err)
 	} else if len(args) > 1 || len(o.names) == 0 && o.selector == "" {
 		return usageErrorf("--at takes --cluster or -l, and at most a profile")
 	}
@@ -68,7 +45,7 @@ func (o *historyOptions) runAt(command *cobra.Command, args []string) error {
 	default:
 		err = o.output.print(command, result, result.print)
 	}
-	if err == nil && slices.ContainsFunc(result.Clusters, func(c clusterMoment) bool { return !c.Certain }) {
+	if err == nil && slices.ContainsFunc(result.Clusters, func(c history.ClusterMoment) bool { return !c.Certain }) {
 		return errFound
 	}
 	return err
@@ -108,15 +85,12 @@ func (o *historyOptions) readAt(ctx context.Context, hub client.Reader, profile 
 		stops, err := history.ReadHubs(ctx, hub, byCluster[name][0].Cluster.Namespace)
 		if err != nil {
 			return result, err
-		} else if silence.Message != "" {
-			stops = append(stops, edictv1.HistoryEntry{Event: edictv1.HistoryHubStopped, Time: metav1.NewMicroTime(silence.Since), Until: new(metav1.NowMicro())})
 		}
-		moments, err := history.InForce(byCluster[name], at, stops)
+		moment, err := history.InForce(byCluster[name], at, history.StillStopped(stops, silence.Since))
 		if err != nil {
 			return result, err
 		}
-		certain := !slices.ContainsFunc(moments, func(m *history.Moment) bool { return len(m.Doubts) > 0 })
-		result.Clusters = append(result.Clusters, clusterMoment{name, certain, moments})
+		result.Clusters = append(result.Clusters, moment)
 	}
 	return result, nil
 }

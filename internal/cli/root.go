@@ -51,6 +51,7 @@ func rootCommand(release string) *cobra.Command {
 		exceptionsCommand(),
 		historyCommand(),
 		hubCommand(),
+		mcpCommand(release),
 		migrateCommand(),
 		planCommand(),
 		policiesCommand(),

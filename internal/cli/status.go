@@ -49,13 +49,14 @@ func statusCommand() *cobra.Command {
 }
 
 // load reads the management cluster once.
-func (c *clientFlags) load(command *cobra.Command, depth overview.Depth) (*overview.Cache, error) {
+func (c *clientFlags) load(command *cobra.Command, depth overview.Depth) (*overview.Cache, *hubClient, error) {
 	defer terminal.StartProgress(command.ErrOrStderr(), "reading the management cluster", 0).Stop()
 	hub, err := c.connect(command.Context(), &configv1.ClusterSummary{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return overview.Load(command.Context(), hub.Config, c.namespace(), depth)
+	cache, err := overview.Load(command.Context(), hub.Config, c.namespace(), depth)
+	return cache, hub, err
 }
 
 func (o *statusOptions) run(command *cobra.Command, profiles []string) error {
@@ -69,7 +70,7 @@ func (o *statusOptions) run(command *cobra.Command, profiles []string) error {
 			return selector.Matches(set) && (len(o.clusters) == 0 || slices.ContainsFunc(o.clusters, func(name string) bool { return isCalled(id, name) }))
 		}
 	}
-	cache, err := o.client.load(command, overview.StatesOnly)
+	cache, _, err := o.client.load(command, overview.StatesOnly)
 	if err != nil {
 		return err
 	}

@@ -4,28 +4,56 @@ import (
 	"fmt"
 	"html/template"
 	"path"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/overview"
+	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
+	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/terminal"
 )
 
-// None of these returns template.HTML or its kin, so all that they give is escaped.
-func functions() template.FuncMap {
+// functions are those of one page, so that every link keeps its filter. None returns template.HTML or its kin, so all that they give is escaped.
+func functions(p *page) template.FuncMap {
 	return template.FuncMap{
-		"ago": ago, "segments": segments, "diff": diff, "heat": heat, "path": path.Join, "probeState": probeState,
+		"link": p.link, "here": p.here,
+		"toCluster": func(id string) string { return p.link("/clusters/" + id) },
+		"toProfile": func(id string, pairs ...string) string { return p.link("/profiles/"+id, pairs...) },
+		"toPolicy": func(id edictv1.PolicyID, pairs ...string) string {
+			return p.link("/compliance/policy", append(pairs, "name", id.Name, "source", id.Source)...)
+		},
+		"narrowed": func() bool { return p.Narrowed },
+		"nameOf":   func(id string) string { return p.NameOf(id) },
+		"ago":      ago, "segments": segments, "diff": diff, "heat": heat, "path": path.Join, "chart": chartOf,
 		"count": terminal.Count[int], "count64": terminal.Count[int64], "tally": overview.TallyPlacements, "summary": overview.Summary,
 		"minus": func(a, b int) int { return a - b },
+		"stamp": func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
+		// An event is shown from the second after it, since a link's time has no fraction.
+		"after": func(at time.Time) time.Time { return problem.Earlier(at.Add(time.Second), time.Now()) },
 		"verdict": func(state overview.State, word string) overview.Verdict {
 			return overview.Verdict{State: state, Reason: word}
 		},
-		"driftState": driftState, "changeState": changeState, "releases": releases, "short": short,
+		"changeState": changeState, "short": short, "engine": engineOf, "eventKinds": overview.EventKinds,
 		"caveats": compliance.Caveats, "origin": compliance.Origin, "join": strings.Join,
 	}
+}
+
+// engineOf tells apart the sources that share an engine, as each has names of its own.
+func engineOf(source string) string {
+	switch kind, ofKyverno := strings.CutPrefix(source, "Kyverno"); {
+	case source == "kyverno":
+		return "Kyverno"
+	case source == policyengine.GatekeeperSource:
+		return "Gatekeeper"
+	case ofKyverno:
+		return "Kyverno " + kind
+	}
+	return source
 }
 
 func ago(then time.Time) string {
@@ -90,6 +118,16 @@ func diff(text string) (lines []diffLine) {
 // heatCell is how a result is drawn.
 type heatCell struct{ Class, Text, Title string }
 
+// Mark is the text for a square, which has room for two characters.
+func (c heatCell) Mark() string {
+	if c.Class == "compliant" {
+		return ""
+	} else if utf8.RuneCountInString(c.Text) > 2 {
+		return "++"
+	}
+	return c.Text
+}
+
 // heat uses a fixed scale, so that a colour means the same tomorrow.
 func heat(r overview.Result) heatCell {
 	n := r.Count()
@@ -101,22 +139,10 @@ func heat(r overview.Result) heatCell {
 	case edictv1.ComplianceStale:
 		return heatCell{"outdated", short(n), "stale, last known: " + terminal.Count(n, "violation")}
 	case edictv1.Violating:
-		return heatCell{fmt.Sprintf("h%d", 1+one(n >= 5)+one(n >= 20)+one(n >= 100)), short(n), terminal.Count(n, "violation")}
+		level, _ := slices.BinarySearch([]int64{0, 4, 19, 99}, n)
+		return heatCell{fmt.Sprintf("h%d", max(level, 1)), short(n), terminal.Count(n, "violation")}
 	}
 	return heatCell{"nodata", "–", "no data"}
-}
-
-func driftState(record *edictv1.DriftRecord) overview.Verdict {
-	v := overview.Verdict{State: overview.Warning, Reason: string(record.Spec.Action)}
-	switch {
-	case record.Status.Outcome != "":
-		v.State, v.Reason = overview.Idle, v.Reason+", then "+strings.ToLower(string(record.Status.Outcome))
-	case record.Spec.Action == edictv1.ActionRepaired:
-		v.State = overview.Ready
-	case record.Spec.Action == edictv1.ActionFailed:
-		v.State = overview.Failed
-	}
-	return v
 }
 
 func changeState(action configv1.ReportAction) overview.State {
@@ -127,41 +153,4 @@ func changeState(action configv1.ReportAction) overview.State {
 		return overview.Queued
 	}
 	return overview.Progressing
-}
-
-// release is a row of a cluster's Helm releases.
-type release struct {
-	configv1.HelmReleaseSummary
-	overview.Verdict
-	Profile  string
-	Revision int
-}
-
-func releases(cluster *overview.Cluster) (rows []release) {
-	for _, p := range cluster.Placements {
-		for _, summary := range p.Status.HelmReleaseSummaries {
-			row, pending := release{HelmReleaseSummary: summary, Profile: p.ID}, true
-			if inventory := p.Status.Inventory; inventory != nil {
-				for _, entry := range inventory.Releases {
-					if entry.Namespace == summary.ReleaseNamespace && entry.Name == summary.ReleaseName {
-						row.Revision, pending = entry.Revision, entry.Pending
-					}
-				}
-			}
-			switch {
-			case summary.Status == configv1.ReleaseConflict:
-				row.Verdict = overview.Verdict{State: overview.Failed, Reason: edictv1.ReasonConflict, Message: summary.ConflictMessage}
-			case summary.FailureMessage != "" && p.State != overview.Progressing:
-				row.Verdict = overview.Verdict{State: overview.Failed, Reason: edictv1.ReasonFailed, Message: summary.FailureMessage}
-			case pending:
-				row.Verdict = overview.Verdict{State: overview.Progressing, Reason: "Pending", Message: summary.FailureMessage}
-			case p.State == overview.Unreachable || p.State == overview.Stale || p.State == overview.Idle || p.State == overview.Queued:
-				row.Verdict = overview.Verdict{State: p.State, Reason: p.Reason}
-			default:
-				row.Verdict = overview.Verdict{State: overview.Ready, Reason: "Deployed"}
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }

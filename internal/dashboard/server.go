@@ -4,6 +4,7 @@ package dashboard
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"embed"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edict/edict/internal/dashboard/login"
 	"github.com/edict/edict/internal/fleet/overview"
+	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/terminal"
 )
 
@@ -30,32 +33,52 @@ const (
 	ageStep = 30 * time.Second
 )
 
-// Source is an overview.Cache.
-type Source interface {
-	Snapshot() (overview.Snapshot, <-chan struct{})
+// View is what one request may see.
+type View struct {
+	overview.Snapshot
+	// Viewer is empty without a login. Rights changes whenever theirs do.
+	Viewer, Rights string
+	Bodies         history.Bodies
+}
+
+// Options say what the dashboard shows, and to whom.
+type Options struct {
+	// Context names the management cluster in the header.
+	Context string
+	// View takes the zero Viewer if there is no Gate.
+	View func(context.Context, overview.Viewer) (View, error)
+	// Gate is nil for a dashboard that answers on loopback alone.
+	Gate *login.Gate
 }
 
 type server struct {
-	source  Source
-	context string
+	Options
 	// instance keeps a restarted server's versions apart from those that a page has seen.
 	instance string
 	mux      *http.ServeMux
 }
 
-// New makes the dashboard. context names the management cluster in its header.
-func New(source Source, context string) http.Handler {
-	s := &server{source: source, context: context, instance: rand.Text(), mux: http.NewServeMux()}
+// New makes the dashboard.
+func New(options Options) http.Handler {
+	s := &server{Options: options, instance: rand.Text(), mux: http.NewServeMux()}
 	s.mux.Handle("GET /assets/{file}", http.FileServerFS(files))
 	s.route("/{$}", "fleet", "Fleet", nil)
-	s.route("/rollouts", "rollouts", "Rollouts", nil)
-	s.route("/dryrun", "dryrun", "DryRun", nil)
-	s.route("/drift", "drift", "Drift", nil)
-	s.route("/compliance", "compliance", "Compliance", nil)
-	s.route("/compliance/policy", "policy", "Compliance", (*page).findPolicy)
 	s.route("/clusters/{namespace}/{name}", "cluster", "Fleet", (*page).findCluster)
+	s.route("/rollouts", "rollouts", "Rollouts", nil)
+	s.route("/profiles/{id...}", "profile", "Rollouts", (*page).findProfile)
+	s.route("/policies", "policies", "Policies", nil)
+	s.route("/compliance/policy", "policy", "Policies", (*page).findPolicy)
+	s.route("/compliance", "compliance", "Compliance", nil)
+	s.route("/drift", "drift", "Drift", nil)
+	s.route("/timeline", "timeline", "Timeline", nil)
+	s.route("/timeline/at", "past", "Timeline", (*page).findTime)
+	s.route("/dryrun", "dryrun", "DryRun", nil)
+	s.route("/search", "search", "", (*page).search)
 	s.route("/", "missing", "", func(p *page, _ *http.Request) { p.Missing = "There is no such page." })
-	return s
+	if s.Gate != nil {
+		s.Gate.Serve(s.mux, tell)
+	}
+	return http.NewCrossOriginProtection().Handler(s)
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -65,37 +88,77 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} {
 		w.Header().Set(name, value)
 	}
-	// Another site can point its own name at 127.0.0.1. Any port will do, as a tunnel may change it.
-	if host := strings.ToLower((&url.URL{Host: r.Host}).Hostname()); !slices.Contains([]string{"127.0.0.1", "localhost", "::1"}, host) {
-		http.Error(w, "The dashboard answers only as 127.0.0.1 or localhost.", http.StatusForbidden)
-		return
+	hosts := []string{"127.0.0.1", "localhost", "::1"}
+	if s.Gate != nil {
+		hosts = []string{s.Gate.Host()}
 	}
-	s.mux.ServeHTTP(w, r)
+	switch {
+	case s.Gate != nil && r.URL.Path == "/healthz":
+		// A kubelet asks by the Pod's address.
+	case !slices.Contains(hosts, strings.ToLower((&url.URL{Host: r.Host}).Hostname())):
+		// Another site can point its own name at this server. Any port will do, as a tunnel may change it.
+		http.Error(w, "The dashboard answers only as "+strings.Join(hosts, " or ")+".", http.StatusForbidden)
+	default:
+		s.mux.ServeHTTP(w, r)
+	}
 }
 
 // route serves a page. find, if any, looks up its subject.
 func (s *server) route(pattern, file, tab string, find func(*page, *http.Request)) {
-	drawing := template.Must(template.New("layout.html").Funcs(functions()).ParseFS(files, "pages/layout.html", "pages/parts.html", "pages/"+file+".html"))
+	drawing := template.Must(template.New("layout.html").Funcs(functions(nil)).ParseFS(files, "pages/layout.html", "pages/parts.html", "pages/"+file+".html"))
 	s.mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
-		snapshot, _ := s.source.Snapshot()
-		version := fmt.Sprintf(`"%s-%d-%d"`, s.instance, snapshot.Version, time.Now().Truncate(ageStep).Unix())
+		view, admitted := s.admit(w, r)
+		if !admitted {
+			return
+		}
+		version := fmt.Sprintf(`"%s-%d-%d%s"`, s.instance, view.Version, time.Now().Truncate(ageStep).Unix(), view.Rights)
 		if w.Header().Set("ETag", version); r.Header.Get("If-None-Match") == version {
 			w.WriteHeader(http.StatusNotModified)
 			return
 		}
-		p := newPage(snapshot, r.URL, tab)
-		if p.Context, p.Version = s.context, version; find != nil {
+		p := newPage(view, r.URL, tab)
+		if p.Context, p.Version = s.Context, version; find != nil {
 			find(p, r)
 		}
-		var html bytes.Buffer
-		if err := drawing.Execute(&html, p); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
+		switch {
+		case p.redirect != "":
+			http.Redirect(w, r, p.redirect, http.StatusSeeOther)
+		case p.Missing != "":
+			draw(w, http.StatusNotFound, template.Must(drawing.Clone()).Funcs(functions(p)), p)
+		default:
+			draw(w, http.StatusOK, template.Must(drawing.Clone()).Funcs(functions(p)), p)
 		}
-		if w.Header().Set("Content-Type", "text/html; charset=utf-8"); p.Missing != "" {
-			w.WriteHeader(http.StatusNotFound)
-		}
-		// Escaping leaves the characters that reorder text.
-		_, _ = io.WriteString(w, terminal.Clean(html.String())) // fails only if the browser has left
 	})
+}
+
+// admit has answered the request if it gives false.
+func (s *server) admit(w http.ResponseWriter, r *http.Request) (view View, admitted bool) {
+	var viewer overview.Viewer
+	if s.Gate != nil {
+		if viewer, admitted = s.Gate.Admit(w, r); !admitted {
+			return view, false
+		}
+	}
+	view, err := s.View(r.Context(), viewer)
+	if err != nil {
+		tell(w, login.Notice{Status: http.StatusServiceUnavailable, Title: "Your rights cannot be checked", Message: err.Error() + ". Nothing is shown until they can."})
+	}
+	return view, err == nil
+}
+
+var noticePage = template.Must(template.ParseFS(files, "pages/notice.html"))
+
+// tell draws a page that has nothing of the fleet.
+func tell(w http.ResponseWriter, notice login.Notice) { draw(w, notice.Status, noticePage, notice) }
+
+func draw(w http.ResponseWriter, status int, drawing *template.Template, data any) {
+	var html bytes.Buffer
+	if err := drawing.Execute(&html, data); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	// Escaping leaves the characters that reorder text.
+	_, _ = io.WriteString(w, terminal.Clean(html.String())) // fails only if the browser has left
 }

@@ -76,8 +76,11 @@ func TestAFloodStaysBounded(t *testing.T) {
 	if len(gaps(l.Status, noon.Add(time.Hour), time.Hour)) != 1 || len(gaps(l.Status, noon.Add(time.Hour), time.Minute)) != 0 {
 		t.Error("the omission must show in exactly the spans that it falls in")
 	}
-	if l.Tidy(noon.Add(Retention+time.Hour), nil, true); object.JSON(l.Status) != "{}" {
+	if l.Tidy(noon.Add(Retention+time.Hour), nil, true); len(l.Status.Denials) != 0 || len(l.Status.Hours) != 1 || l.Status.Hours[0].Count != flood {
 		t.Errorf("a day later it holds %s", object.JSON(l.Status))
+	}
+	if l.Tidy(noon.Add(CountedSpan+time.Hour), nil, true); object.JSON(l.Status) != "{}" {
+		t.Errorf("two days later it holds %s", object.JSON(l.Status))
 	}
 }
 

@@ -84,6 +84,7 @@ func (l *Log) Add(s Sighting) {
 	row := l.row(s)
 	if newToPolicy {
 		row.Count += s.Count
+		l.countHour(s)
 	}
 	if s.First.Before(row.First.Time) {
 		row.First = metav1.NewMicroTime(s.First)
@@ -166,5 +167,6 @@ func (l *Log) Tidy(now time.Time, deploys map[string]Deploy, reading bool) {
 		l.Status.Omitted, l.Status.OmittedUntil = 0, nil
 	}
 	maps.DeleteFunc(l.requests, func(_ edictv1.ObjectName, r *request) bool { return now.Sub(r.at) > 10*time.Second })
+	l.Status.Hours = slices.DeleteFunc(l.Status.Hours, func(h edictv1.DenialHour) bool { return now.Sub(h.Start.Time) > CountedSpan })
 	l.endRises(now, deploys, reading)
 }

@@ -12,7 +12,6 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
-	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/problem"
 )
@@ -59,44 +58,70 @@ func (v *View) Unread(cause string) *View {
 	return &View{Denials: v.Denials, Older: v.Older, Blind: []ClusterBlind{spot}, Watched: []string{}, Unwatched: []string{}}
 }
 
-// Read builds the view of the last span from the management cluster. The clusters are all in namespace, unless that is empty.
-func Read(ctx context.Context, hub client.Reader, namespace string, clusters []libv1.SveltosCluster, hubs overview.Liveness, span time.Duration) (*View, error) {
-	var reports edictv1.DenialReportList
-	if err := hub.List(ctx, &reports, client.InNamespace(namespace)); err != nil {
-		return nil, err
-	}
+// Stored is what the management cluster has on some clusters.
+type Stored struct {
+	Clusters []libv1.SveltosCluster
+	Reports  []edictv1.DenialReport
+	// Summaries tell a cluster that has no policies from one that the hub has yet to report on.
+	Summaries []configv1.ClusterSummary
+	// Silence says why no hub has run since SilentSince, if that is so.
+	Silence     string
+	SilentSince time.Time
+}
+
+func (s Stored) statuses() map[types.UID]edictv1.DenialStatus {
 	statuses := map[types.UID]edictv1.DenialStatus{}
-	for _, report := range reports.Items {
+	for _, report := range s.Reports {
 		for _, owner := range report.OwnerReferences {
 			statuses[owner.UID] = report.Status
 		}
 	}
-	// Only the summaries tell a cluster that has no policies from one that the hub has yet to report on.
-	var summaries configv1.ClusterSummaryList
-	if slices.ContainsFunc(clusters, func(c libv1.SveltosCluster) bool { return !isReported(statuses[c.UID]) }) {
+	return statuses
+}
+
+// Read gets the reports and summaries of the clusters, and builds the view. The clusters are all in namespace, unless that is empty.
+func (s Stored) Read(ctx context.Context, hub client.Reader, namespace string, span time.Duration) (*View, error) {
+	var (
+		reports   edictv1.DenialReportList
+		summaries configv1.ClusterSummaryList
+	)
+	if err := hub.List(ctx, &reports, client.InNamespace(namespace)); err != nil {
+		return nil, err
+	}
+	s.Reports = reports.Items
+	statuses := s.statuses()
+	if slices.ContainsFunc(s.Clusters, func(c libv1.SveltosCluster) bool { return !isReported(statuses[c.UID]) }) {
 		if err := hub.List(ctx, &summaries, client.InNamespace(namespace)); err != nil {
 			return nil, err
 		}
 	}
-	guarded := map[types.NamespacedName]bool{}
-	for i := range summaries.Items {
-		name := selection.ClusterOf(&summaries.Items[i])
-		guarded[name] = guarded[name] || Survey(summaries.Items[i:i+1]).Any()
+	s.Summaries = summaries.Items
+	v := s.View(span)
+	v.ResourceVersion = reports.ResourceVersion
+	return v, nil
+}
+
+// View is that of the last span.
+func (s Stored) View(span time.Duration) *View {
+	statuses, guarded := s.statuses(), map[types.NamespacedName]bool{}
+	for i := range s.Summaries {
+		name := selection.ClusterOf(&s.Summaries[i])
+		guarded[name] = guarded[name] || Survey(s.Summaries[i:i+1]).Any()
 	}
-	v, now := &View{Denials: []ClusterDenial{}, Blind: []ClusterBlind{}, Watched: []string{}, Unwatched: []string{}, ResourceVersion: reports.ResourceVersion}, time.Now()
-	for i := range clusters {
-		name, status := client.ObjectKeyFromObject(&clusters[i]), statuses[clusters[i].UID]
+	v, now := &View{Denials: []ClusterDenial{}, Blind: []ClusterBlind{}, Watched: []string{}, Unwatched: []string{}}, time.Now()
+	for i := range s.Clusters {
+		name, status := client.ObjectKeyFromObject(&s.Clusters[i]), statuses[s.Clusters[i].UID]
 		spots := append(slices.Clone(status.Blind), gaps(status, now, span)...)
 		if !isReported(status) && guarded[name] {
 			spots = append(spots, edictv1.BlindSpot{Reason: NotYetRead, Message: "the hub has not read the cluster's Events yet; if that lasts, see whether the hub is of this version"})
 		}
-		if hubs.Stopped() {
-			spots = append(spots, edictv1.BlindSpot{Reason: HubStopped, Message: fmt.Sprintf("nothing has been gathered since %s: %s", hubs.Silence.Since.Format(time.RFC3339), hubs.Silence.Message)})
+		if s.Silence != "" {
+			spots = append(spots, edictv1.BlindSpot{Reason: HubStopped, Message: fmt.Sprintf("nothing has been gathered since %s: %s", s.SilentSince.Format(time.RFC3339), s.Silence)})
 		}
 		v.add(name.String(), status, spots, now.Add(-span))
 	}
 	slices.SortStableFunc(v.Denials, func(a, b ClusterDenial) int { return a.Last.Compare(b.Last.Time) })
-	return v, nil
+	return v
 }
 
 func isReported(status edictv1.DenialStatus) bool { return len(status.Engines)+len(status.Blind) > 0 }

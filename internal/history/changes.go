@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,32 @@ type Change struct {
 	// Stays has one for each time that a cluster got it, so a rollback adds to those of an earlier change.
 	Stays []*Stay `json:"clusters"`
 }
+
+// Ends counts the clusters by how their last stay ended, or stands.
+func (c *Change) Ends() string {
+	last, counts := map[string]*Stay{}, map[string]int{}
+	for _, stay := range c.Stays {
+		last[stay.Cluster] = stay
+	}
+	for _, stay := range last {
+		counts[stay.End()]++
+	}
+	var ends []string
+	for _, end := range slices.Sorted(maps.Keys(counts)) {
+		ends = append(ends, fmt.Sprintf("%d %s", counts[end], end))
+	}
+	return strings.Join(ends, "; ")
+}
+
+// Collected tells that no cluster's content of it is still stored.
+func (c *Change) Collected() bool {
+	return !slices.ContainsFunc(c.Stays, func(s *Stay) bool { return !s.Collected })
+}
+
+var longHash = regexp.MustCompile(`(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]{33,}`)
+
+// ShortCommit cuts the hashes as Git does.
+func (c *Change) ShortCommit() string { return longHash.ReplaceAllString(c.Commit, "$1") }
 
 // Decision is an Intervention as the history has it.
 type Decision struct {

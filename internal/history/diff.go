@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -49,6 +50,29 @@ func (b Bodies) both(ctx context.Context, names ...string) (found [2]*revision.R
 // Diff gives what differs between two.
 func (b Bodies) Diff(ctx context.Context, from, to string) ([]Edit, error) {
 	return b.Rollback(ctx, from, to, true)
+}
+
+// ClusterDiff is the difference between two changes on one cluster.
+type ClusterDiff struct {
+	Cluster string `json:"cluster"`
+	Changes []Edit `json:"changes"`
+}
+
+// Between compares two changes on each cluster that had the profile at the time of both.
+func (b Bodies) Between(ctx context.Context, timelines []*Timeline, from, to *Change) (diffs []ClusterDiff, _ error) {
+	for _, t := range timelines {
+		if old, next := from.On(t), to.On(t); old != nil && next != nil {
+			edits, err := b.Diff(ctx, old.Revision, next.Revision)
+			if err != nil {
+				return nil, fmt.Errorf("the diff for %s cannot be shown: %w", t.Cluster, err)
+			}
+			diffs = append(diffs, ClusterDiff{t.Cluster.String(), append([]Edit{}, edits...)})
+		}
+	}
+	if diffs == nil {
+		return nil, fmt.Errorf("none of the chosen clusters had the profile at the time of both %s and %s", from.Name, to.Name)
+	}
+	return diffs, nil
 }
 
 // Rollback gives what going back changes.

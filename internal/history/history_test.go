@@ -123,7 +123,7 @@ func TestPoliciesSurviveTrimming(t *testing.T) {
 			before, noted = now, append(noted, now)
 		}
 		cut := 1 + random.IntN(len(j.Entries)-1)
-		line := join([]edictv1.History{{Profile: "p", Continues: true, Carried: carried(j.Entries[:cut]), Entries: j.Entries[cut:]}}, nil)[0]
+		line := Join([]edictv1.History{{Profile: "p", Continues: true, Carried: carried(j.Entries[:cut]), Entries: j.Entries[cut:]}}, nil)[0]
 		for i, want := range noted {
 			at, got := start.Add(time.Duration(i+1)*time.Minute), map[string]string{}
 			if at.Before(line.Begins) {

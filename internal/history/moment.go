@@ -1,15 +1,18 @@
 package history
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/problem"
@@ -43,30 +46,75 @@ type Policy struct {
 	Action    string `json:"action"`
 }
 
+// Key names the object.
+func (p Policy) Key() object.Key {
+	return object.Key{GroupKind: schema.GroupKind{Group: p.Group, Kind: p.Kind}, Namespace: p.Namespace, Name: p.Name}
+}
+
 // Unmanaged is the action of an exception that no profile owns.
 const Unmanaged = policyengine.Exempts + "Unmanaged"
 
-// PolicyName is a policy's key in an entry.
-func PolicyName(key object.Key) string {
-	return key.GroupKind.String() + " " + object.ProfileID(key.Namespace, key.Name)
+// ClusterMoment is what all profiles had in force on one cluster.
+type ClusterMoment struct {
+	Cluster string `json:"cluster"`
+	// Certain is false if any profile has a doubt.
+	Certain  bool      `json:"certain"`
+	Profiles []*Moment `json:"profiles"`
 }
 
 // InForce takes the timelines of one cluster. It fails for a time before all of them begin.
-func InForce(timelines []*Timeline, at time.Time, stops []edictv1.HistoryEntry) ([]*Moment, error) {
+func InForce(timelines []*Timeline, at time.Time, stops []edictv1.HistoryEntry) (ClusterMoment, error) {
 	var begins time.Time
-	moments := []*Moment{}
+	c := ClusterMoment{Cluster: timelines[0].Cluster.String(), Profiles: []*Moment{}}
 	for _, t := range timelines {
 		if begins = problem.Earlier(begins, t.Begins); at.Before(t.Begins) && t.Trimmed {
 			doubt := "its history begins at " + stamp(t.Begins) + ", and it was there before"
-			moments = append(moments, &Moment{Profile: t.Profile, Policies: []Policy{}, Exceptions: []Policy{}, Doubts: []string{doubt}})
+			c.Profiles = append(c.Profiles, &Moment{Profile: t.Profile, Policies: []Policy{}, Exceptions: []Policy{}, Doubts: []string{doubt}})
 		} else if m := t.At(at, stops); m != nil {
-			moments = append(moments, m)
+			c.Profiles = append(c.Profiles, m)
 		}
 	}
 	if at.Before(begins) {
-		return nil, fmt.Errorf("the history of %s begins at %s; give a later time", timelines[0].Cluster, stamp(begins.Add(time.Second)))
+		return ClusterMoment{Cluster: c.Cluster}, fmt.Errorf("the history of %s begins at %s; give a later time", c.Cluster, stamp(begins.Add(time.Second)))
 	}
-	return moments, nil
+	c.Certain = !slices.ContainsFunc(c.Profiles, func(m *Moment) bool { return len(m.Doubts) > 0 })
+	return c, nil
+}
+
+// StillStopped adds to the stops of the hub one that has not ended, and so is in no History yet. since is zero for none.
+func StillStopped(stops []edictv1.HistoryEntry, since time.Time) []edictv1.HistoryEntry {
+	if since.IsZero() {
+		return stops
+	}
+	return append(slices.Clip(stops), edictv1.HistoryEntry{Event: edictv1.HistoryHubStopped, Time: metav1.NewMicroTime(since), Until: new(metav1.NowMicro())})
+}
+
+// ErrFuture is for a time of which nothing can be known yet.
+var ErrFuture = errors.New("is in the future")
+
+// ParseTime takes no time without a zone, as the answer would then depend on who asks.
+func ParseTime(text string, now time.Time) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, text)
+	ago, noSpan := selection.Span(text)
+	switch {
+	case text == "now":
+		return now, nil
+	case err == nil && at.After(now):
+		return at, fmt.Errorf("%s %w", text, ErrFuture)
+	case err == nil:
+		return at, nil
+	case noSpan == nil:
+		return now.Add(-ago), nil
+	}
+	return at, fmt.Errorf("%q is no time; write one with its zone, such as 2030-01-28T14:00:00Z, a span ago such as 3d, or now", text)
+}
+
+// Latest is what the profile has on the cluster by its last entry, or nil.
+func (t *Timeline) Latest() *Moment {
+	if len(t.Entries) == 0 {
+		return nil
+	}
+	return t.At(t.Entries[len(t.Entries)-1].Time.Time, nil)
 }
 
 // At gives nil if the profile had nothing on the cluster then. stops are the times at which no hub ran.

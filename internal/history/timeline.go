@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -50,7 +51,7 @@ func Read(ctx context.Context, reader client.Reader, f Filter) ([]*Timeline, err
 	if err := cmp.Or(reader.List(ctx, &summaries, set, client.InNamespace(f.Namespace)), reader.List(ctx, &histories, set, client.InNamespace(f.Namespace))); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(join(histories.Items, summaries.Items), func(t *Timeline) bool {
+	return slices.DeleteFunc(Join(histories.Items, summaries.Items), func(t *Timeline) bool {
 		return t.Profile == "" || f.Profile != "" && t.Profile != f.Profile
 	}), nil
 }
@@ -65,7 +66,8 @@ func ReadHubs(ctx context.Context, reader client.Reader, namespace string) (stop
 	return stops, err
 }
 
-func join(histories []edictv1.History, summaries []configv1.ClusterSummary) []*Timeline {
+// Join also gives a timeline without a profile for the hubs of each namespace. It sorts histories.
+func Join(histories []edictv1.History, summaries []configv1.ClusterSummary) []*Timeline {
 	all := map[Subject]*Timeline{}
 	slices.SortFunc(histories, func(a, b edictv1.History) int { return cmp.Compare(a.Name, b.Name) })
 	for _, part := range histories {
@@ -158,4 +160,32 @@ func (t *Timeline) Stays() (stays []*Stay) {
 		}
 	}
 	return stays
+}
+
+// End words how the Revision's time on the cluster ended, or stands.
+func (s *Stay) End() string {
+	state := s.State
+	if state == edictv1.ReasonProvisioned {
+		state = "Ready"
+	}
+	switch {
+	case s.State == edictv1.StateWithdrawn, s.State == edictv1.StateLeft:
+		return state
+	case s.Undone:
+		return state + ", then rolled back"
+	case !s.Ended.IsZero():
+		return state + ", then replaced"
+	case s.Pinned != "":
+		return state + ", in force as " + s.Pinned
+	}
+	return state + ", in force"
+}
+
+// Changed names the first objects that the deploy changed.
+func (s *Stay) Changed(most int) string {
+	shown := s.Objects[:min(len(s.Objects), most)]
+	if rest := len(s.Objects) + s.Omitted - len(shown); rest > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), rest)
+	}
+	return strings.Join(shown, ", ")
 }

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
 
 // The groups whose policies have results.
@@ -33,11 +35,44 @@ func SourceOf(kind schema.GroupKind) string {
 
 // ReportedAs gives the source and the name of a policy's results. Those of a binding are its policy's.
 func ReportedAs(policy *unstructured.Unstructured) (source, name string) {
-	kind := policy.GroupVersionKind().GroupKind()
+	id := IDOf(policy.GroupVersionKind().GroupKind(), policy.GetNamespace(), policy.GetName())
+	return id.Source, cmp.Or(Read(policy.Object).Binds, id.Name)
+}
+
+// IDOf names a policy as its results do.
+func IDOf(kind schema.GroupKind, namespace, name string) edictv1.PolicyID {
 	if kind.Group == constraintGroup {
-		return SourceOf(kind), kind.Kind + "/" + policy.GetName()
+		namespace = kind.Kind
 	}
-	return SourceOf(kind), cmp.Or(Read(policy.Object).Binds, strings.TrimPrefix(policy.GetNamespace()+"/"+policy.GetName(), "/"))
+	return edictv1.PolicyID{Source: SourceOf(kind), Name: strings.TrimPrefix(namespace+"/"+name, "/")}
+}
+
+// IDOfDenier is IDOf for a policy as an Event names it, without its group. A constraint may be of any kind.
+func IDOfDenier(policy edictv1.ObjectName) edictv1.PolicyID {
+	kind := schema.GroupKind{Group: constraintGroup, Kind: policy.Kind}
+	switch {
+	case policy.Kind == "ClusterPolicy", policy.Kind == "Policy":
+		kind.Group = legacyGroup
+	case strings.HasSuffix(policy.Kind, "atingPolicy"):
+		kind.Group = celGroup
+	}
+	return IDOf(kind, policy.Namespace, policy.Name)
+}
+
+// ID names the policy, for an exception in that namespace.
+func (e Exempted) ID(namespace string) edictv1.PolicyID {
+	if e.Kind == "" {
+		return IDOf(schema.GroupKind{Group: legacyGroup}, "", e.Name)
+	} else if !strings.HasPrefix(e.Kind, "Namespaced") {
+		namespace = ""
+	}
+	return IDOf(schema.GroupKind{Group: celGroup, Kind: e.Kind}, namespace, e.Name)
+}
+
+// HasResults is false for a ConstraintTemplate, whose constraints have them.
+func HasResults(kind schema.GroupKind) bool {
+	_, role := Of(kind)
+	return role == Policy && kind.Group != templateGroup
 }
 
 // BaseRule is the rule on Pods from which Kyverno has derived one for their controllers.

@@ -58,6 +58,8 @@ type Problem struct {
 	Message string
 	// Place is where the input that it is about was written, if that is known.
 	Place Place
+	// Approval is the identifier by which a person can end it, if there is one.
+	Approval string
 }
 
 // Place is a field of a profile, or a key or file of one of its sources.

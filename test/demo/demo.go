@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -72,28 +71,6 @@ func (d *demo) showFailure(err error) {
 		lines := strings.Split(strings.TrimSpace(d.hub.Log()), "\n")
 		d.out.note("The hub's log ends with:")
 		d.out.quote(strings.Join(lines[max(0, len(lines)-20):], "\n"))
-	}
-}
-
-// hold prints the ways in, and waits for Ctrl-C.
-func (d *demo) hold(ctx context.Context) error {
-	_, dashboard, err := d.fleet.StartDashboard(ctx, d.edict)
-	if err != nil {
-		return err
-	}
-	d.out.heading("The sandbox is up; Ctrl-C stops it")
-	d.out.note("%-11s %s", "dashboard", dashboard)
-	d.out.note("%-11s export KUBECONFIG=%s", "management", d.fleet.Hub.KubeconfigPath)
-	for _, m := range d.members {
-		d.out.note("%-11s export KUBECONFIG=%s", m.name, m.KubeconfigPath)
-	}
-	d.out.note("%-11s %s", "charts", d.charts.URL)
-	d.out.note("%-11s %s", "hub's log", d.hub.LogPath())
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-d.hub.Done():
-		return errors.New("the hub has exited")
 	}
 }
 

@@ -44,6 +44,8 @@ type options struct {
 	clusters int
 	keep     bool
 	edict    string
+	// kubeconfig is where to write one for all clusters, while the sandbox is kept.
+	kubeconfig string
 }
 
 func main() {
@@ -51,6 +53,7 @@ func main() {
 	flag.IntVar(&opts.clusters, "clusters", 3, "number of managed clusters, at least 2")
 	flag.BoolVar(&opts.keep, "keep", false, "keep the sandbox up afterwards, until Ctrl-C")
 	flag.StringVar(&opts.edict, "edict", "", "path of the edict binary (default: build it)")
+	flag.StringVar(&opts.kubeconfig, "kubeconfig-out", "bin/sandbox.kubeconfig", "with --keep, where to write a kubeconfig that has a context for each cluster")
 	flag.Parse()
 
 	// Caught, so that `make demo | head` still cleans up. It ends nothing, as a broken socket raises it too.

@@ -303,6 +303,7 @@ func promotionOutlasts(w *world, restart interruption, during func()) {
 
 // Not parallel: it kills the hub.
 func TestPromotionAfterARestart(t *testing.T) {
+	pushOnly(t, "a restore that gives a registration a new UID needs its agent registered again")
 	shareInterruption(t, func() { killHub(t) }, func() { startHub(t) }, map[string]func(*world, interruption){
 		"alone":         func(w *world, restart interruption) { promotionOutlasts(w, restart, nil) },
 		"and a restore": func(w *world, restart interruption) { promotionOutlasts(w, restart, func() { w.restore(w.backUp()) }) },

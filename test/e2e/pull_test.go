@@ -233,3 +233,15 @@ func TestPullClusterMovesToAShard(t *testing.T) {
 	c.expectWrites(2)
 	w.must(w.contains(blue.Log(), p.summary(c).name))
 }
+
+// One test for each thing that has to work alike in both modes. `make test-pull` runs all the others that way too.
+func TestPullModeWorksAlike(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]func(*testing.T){
+		"charts": TestChartAndItsPoliciesInOneProfile, "modes": TestEveryChangeOfModeWritesNothing, "dry-run": TestDryRunOnAnEmptyCluster,
+		"drift": TestContinuousLeavesHandEditsUntilTheNextChange, "probes": TestOnlyAProfilesOwnPolicyProvesIt,
+		"rollback": TestARollbackCoversChartsAndKeepsPresentSecrets, "deleting": TestBrokenInputDeletesNothing,
+	} {
+		t.Run(name, test)
+	}
+}

@@ -29,6 +29,7 @@ func (w *world) rewind(objects []unstructured.Unstructured) {
 
 // Not parallel: it freezes the hub, which then sees each restore as a whole.
 func TestRestoreWhileTheHubRuns(t *testing.T) {
+	pushOnly(t, "a restore that gives a registration a new UID needs its agent registered again")
 	cases := map[string]func(*world, interruption){}
 	for form, restore := range map[string]func(*world, []unstructured.Unstructured){"with status": (*world).rewind, "with new UIDs": (*world).restore} {
 		cases[form+", then an approval"] = func(w *world, freeze interruption) { holdsWhatIsNewer(w, freeze, restore, true) }

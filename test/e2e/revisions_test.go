@@ -98,6 +98,7 @@ classificationLua: |
 
 // Not parallel: it restarts the hub.
 func TestAHubThatMayNotStoreStillDeploysAndRepairs(t *testing.T) {
+	pushOnly(t, "the hub sends a pull cluster what it has stored")
 	w := newWorld(t)
 	w.hub.apply(namespace(ungranted))
 	killHub(t)
@@ -166,6 +167,7 @@ func roles(prefix string, count int) string {
 }
 
 func TestAnInventoryFitsOrIsRefusedBeforeTheFirstWrite(t *testing.T) {
+	pushOnly(t, "edict plan cannot read such a cluster")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 1)

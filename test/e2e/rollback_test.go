@@ -252,6 +252,7 @@ func TestApprovingFromTheCommandLine(t *testing.T) {
 
 // Not parallel: it restarts the hub.
 func TestARollbackAndTheHistorySurviveARestore(t *testing.T) {
+	pushOnly(t, "a restore that gives a registration a new UID needs its agent registered again")
 	w := newWorld(t)
 	c := w.register("c", 0)
 	w.source("s", "", "a", cm("a", "good"))

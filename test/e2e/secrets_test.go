@@ -279,6 +279,7 @@ func TestSecretsOfEarlierRevisionsStayHidden(t *testing.T) {
 }
 
 func TestSecretsOfEventsStayInSecrets(t *testing.T) {
+	pushOnly(t, "an EventSource that collects Secrets is refused there")
 	w := newPlanter(t)
 	login := w.plantInCluster("login")
 	const (

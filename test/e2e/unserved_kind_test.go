@@ -33,6 +33,9 @@ func (w *world) approveKinds(spec ref, ids string) {
 func TestMisspeltKindKeepsLabels(t *testing.T) {
 	for _, where := range []host{inHub, collecting} {
 		t.Run(string(where), func(t *testing.T) {
+			if where != inHub {
+				pushOnly(t, "its agent has no other place")
+			}
 			w := newWorld(t)
 			one := w.register("one", 0)
 			if one.moveAgent(where); where != inHub {

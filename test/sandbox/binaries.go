@@ -61,6 +61,17 @@ func Helm(ctx context.Context) (string, error) {
 	return filepath.Join(dir, "helm"), err
 }
 
+// Kubectl returns the path of the kubectl command: one that Binary finds, or else one that it installs once.
+func Kubectl(ctx context.Context) (string, error) {
+	if path, err := Binary(ctx, "kubectl"); !errors.Is(err, ErrNoBinary) {
+		return path, err
+	}
+	dir, err := cached(ctx, "kubectl-"+kubernetesVersion, func(ctx context.Context, prefix string) (string, error) {
+		return fromCondaForge(ctx, prefix, "kubernetes-client="+kubernetesVersion)
+	}, func(string) {})
+	return filepath.Join(dir, "kubectl"), err
+}
+
 // KyvernoCommand returns the path of Kyverno's command: that in KYVERNO_CLI, or else one that it installs once. The error is ErrNoBinary on a machine without micromamba.
 func KyvernoCommand(ctx context.Context) (string, error) {
 	if given := os.Getenv("KYVERNO_CLI"); given != "" {

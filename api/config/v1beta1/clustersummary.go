@@ -69,6 +69,8 @@ type Retention struct {
 	// Reason is that of the Ready condition.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// Approval is the identifier that lets a held withdrawal go ahead.
+	Approval string `json:"approval,omitempty"`
 }
 
 // Is tells whether there is a retention, with that reason.
@@ -98,6 +100,10 @@ type ClusterSummaryStatus struct {
 	Unconfirmed []string `json:"unconfirmed,omitempty"`
 	// Awaited has the policies that edict.dev/enforce-when-clean keeps in Audit.
 	Awaited []AwaitedPolicy `json:"awaited,omitempty"`
+	// PolicyLinks ties the first 200 exceptions and bindings to their policies. A binding with its policy's name needs none.
+	PolicyLinks []PolicyLink `json:"policyLinks,omitempty"`
+	// Approval is the identifier that lets what is held go ahead.
+	Approval string `json:"approval,omitempty"`
 	// Dependencies says which of dependsOn is not in place yet.
 	Dependencies string `json:"dependencies,omitempty"`
 	// WasReady has digests of the last few contents that were Ready here, newest first. No prerequisite holds a return to one.
@@ -116,6 +122,17 @@ type ClusterSummaryStatus struct {
 	Journal edictv1.Journal `json:"journal,omitzero,omitempty"`
 	// Inventory is absent until the first pass.
 	Inventory *Inventory `json:"inventory,omitempty"`
+}
+
+// PolicyLink is an exception or a binding, with the policies that it is about.
+type PolicyLink struct {
+	// Object is <kind>.<group> [<namespace>/]<name>.
+	Object   string             `json:"object"`
+	Policies []edictv1.PolicyID `json:"policies,omitempty"`
+	// Scope words what an exception is for. It is withheld if a Secret may have shaped it.
+	Scope string `json:"scope,omitempty"`
+	// Ends is when an exception expires.
+	Ends *metav1.Time `json:"ends,omitempty"`
 }
 
 // ProbeResult is what admission said of a probe.

@@ -50,7 +50,27 @@ type ComplianceReport struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Status ComplianceStatus `json:"status,omitempty"`
+	// Trend has a point for each of the last 90 days on which the counts changed, with the oldest first.
+	Trend []TrendPoint `json:"trend,omitempty"`
 }
+
+// TrendPoint is the last change to a cluster's violations on one day, in UTC.
+type TrendPoint struct {
+	Time metav1.Time `json:"time"`
+	// Unknown is set if there were no current results from then on.
+	Unknown    bool  `json:"unknown,omitempty"`
+	Violations int64 `json:"violations,omitempty"`
+	// Changed has the count of each policy, by <source> <name>, that differs from the points before. It is -1 for one that has no results.
+	Changed map[string]int64 `json:"changed,omitempty"`
+}
+
+// PolicyID names a policy as its results do.
+type PolicyID struct {
+	Source string `json:"source,omitempty"`
+	Name   string `json:"name"`
+}
+
+func (id PolicyID) String() string { return id.Source + " " + id.Name }
 
 // ComplianceStatus is a cluster's summary, and how far it can be trusted.
 type ComplianceStatus struct {
@@ -125,6 +145,9 @@ type PolicyCompliance struct {
 	// OldestResultAt is the engine's time for the oldest result, rounded down to ten minutes.
 	OldestResultAt *metav1.Time `json:"oldestResultAt,omitempty"`
 }
+
+// ID names the policy.
+func (p PolicyCompliance) ID() PolicyID { return PolicyID{p.Source, p.Name} }
 
 // DistinctViolations counts the results fail and warn, with each workload once for each rule.
 func (p PolicyCompliance) DistinctViolations() int64 { return p.ResultCounts.Violations() - p.Folded }

@@ -32,6 +32,15 @@ type DenialStatus struct {
 	Rises []DenialRise `json:"rises,omitempty"`
 	// Tallies are the counts by which a rise is told.
 	Tallies []DenialTally `json:"tallies,omitempty"`
+	// Hours has the counts of the last two days.
+	Hours []DenialHour `json:"hours,omitempty"`
+}
+
+// DenialHour counts the requests that one policy refused in one hour.
+type DenialHour struct {
+	Start  metav1.Time `json:"start"`
+	Policy ObjectName  `json:"policy"`
+	Count  int64       `json:"count"`
 }
 
 // Denial is the requests for one workload that one policy has refused, under one Revision.

@@ -88,7 +88,9 @@ func (a *account) spend(profile *configv1.ClusterProfile, members, leaving []*me
 	}
 	retain := func(reason, message string) {
 		for _, m := range pending {
-			m.retention = &configv1.Retention{Reason: reason, Message: message}
+			if m.retention = (&configv1.Retention{Reason: reason, Message: message}); reason == edictv1.ReasonWithdrawalHeld {
+				m.retention.Approval = id
+			}
 		}
 	}
 	excess, patience := a.excess(members, pending, budget)

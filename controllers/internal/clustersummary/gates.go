@@ -131,7 +131,7 @@ func (e editor) restoredGate(feature configv1.FeatureID, wanted *revision.Revisi
 	if len(e.Restored) == 0 || !slices.Contains(e.Restored, string(feature)+"/"+wanted.Hash(feature)) {
 		return nil
 	}
-	return problem.New(problem.Held, "the change is held, as the management cluster was restored from a backup that is older than what this cluster runs; %s", plan.HowToApprove(id))
+	return plan.HeldForApproval(problem.Held, "the change", "the management cluster was restored from a backup that is older than what this cluster runs", id)
 }
 
 func (r *reconciler) unmetDependency(ctx context.Context, status editor) *problem.Problem {

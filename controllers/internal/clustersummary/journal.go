@@ -101,11 +101,11 @@ func (r *reconciler) noteDeploy(ctx context.Context, s *situation, m *memory, na
 func policiesOf(proof verify.Proof, standing []object.Key) map[string]string {
 	policies := make(map[string]string, len(proof.Policies))
 	for key, action := range proof.Policies {
-		policies[history.PolicyName(key)] = action
+		policies[key.Qualified()] = action
 	}
 	for _, key := range standing {
-		if _, role := policyengine.Of(key.GroupKind); role == policyengine.Exception && key.Name != "" && policies[history.PolicyName(key)] == "" {
-			policies[history.PolicyName(key)] = history.Unmanaged
+		if _, role := policyengine.Of(key.GroupKind); role == policyengine.Exception && key.Name != "" && policies[key.Qualified()] == "" {
+			policies[key.Qualified()] = history.Unmanaged
 		}
 	}
 	return policies

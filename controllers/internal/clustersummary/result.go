@@ -1,6 +1,7 @@
 package clustersummary
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,6 +107,10 @@ func (e editor) showReady(problems problem.List, more ...*problem.Problem) {
 	if retention := e.summary.Spec.Retention; e.retained() && problems.Worst() != problem.Failed {
 		e.setReady(retention.Reason, retention.Message)
 	}
+	e.Approval = ""
+	for _, p := range problems {
+		e.Approval = cmp.Or(e.Approval, p.Approval)
+	}
 	if held := slices.DeleteFunc(problems, func(p *problem.Problem) bool { return p.Kind != problem.Held }); len(held) > 0 {
 		e.conditions().Set(edictv1.ConditionWithdrawalHeld, true, edictv1.ReasonWithdrawalHeld, held.Message())
 	} else {
@@ -148,6 +153,9 @@ func (e editor) provisionedMessage() string {
 }
 
 func (e editor) showUnconfirmed(proof verify.Proof) {
+	if proof.Policies != nil {
+		e.PolicyLinks = proof.Links
+	}
 	if e.Unconfirmed = proof.Unconfirmed[:min(len(proof.Unconfirmed), maxUnconfirmed)]; proof.Doubt == nil {
 		e.conditions().Remove(edictv1.ConditionConfirmed)
 	} else {

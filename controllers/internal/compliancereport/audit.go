@@ -150,6 +150,10 @@ func (a *Auditor) Store(ctx context.Context, registration *libv1.SveltosCluster,
 	if (next.State != edictv1.ComplianceStale || last.State != edictv1.ComplianceStale) && !equality.Semantic.DeepEqual(undated(next), undated(last)) {
 		next.ChangedAt = metav1.Now()
 	}
+	if !equality.Semantic.DeepEqual(stored.OwnerReferences, owner) {
+		stored.Trend = nil
+	}
+	stored.Trend = compliance.Extend(compliance.TrendOf(stored.Trend, last), next, time.Now())
 	// The client decodes its reply into the report, and the verdict is shared.
 	stored.Namespace, stored.Name, stored.OwnerReferences, stored.Status = registration.Namespace, registration.Name, owner, *next.DeepCopy()
 	if stored.ResourceVersion == "" {

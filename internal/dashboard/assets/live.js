@@ -14,6 +14,20 @@ document.addEventListener("click", (event) => {
   localStorage.theme = root.dataset.theme || "";
 });
 
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches(".copy")) return;
+  const command = target.previousElementSibling;
+  getSelection().selectAllChildren(command);
+  // Where the browser refuses, the command is at least selected.
+  await navigator.clipboard.writeText(command.textContent).then(() => (target.textContent = "Copied"), () => {});
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input")) return;
+  event.preventDefault();
+  document.getElementById("find")?.select();
+});
+
 // morph changes only what differs, which keeps scrolling, selection, focus and opened details.
 function morph(node, next) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
@@ -51,9 +65,12 @@ async function refresh() {
   });
   if (response.status === 304) return;
   const next = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!next.body.dataset.version) throw new Error(`not a page: ${response.status}`);
+  const signedOut = response.status === 401;
+  if (!signedOut && !next.body.dataset.version) throw new Error(`not a page: ${response.status}`);
   document.title = next.title;
-  morph(document.body, next.body);
+  // Nothing of the fleet stays on the screen of a session that has ended.
+  if (signedOut) document.body.replaceChildren(...next.body.childNodes);
+  else morph(document.body, next.body);
 }
 
 async function follow() {
@@ -61,7 +78,7 @@ async function follow() {
     const failed = await refresh().then(() => false, () => true);
     root.classList.toggle("offline", failed);
   }
-  setTimeout(follow, 1000);
+  if (!document.getElementById("notice")) setTimeout(follow, 1000);
 }
 
 document.addEventListener("DOMContentLoaded", follow);

@@ -107,6 +107,9 @@ func (l *Live) EditedByPersonSince(since time.Time) bool {
 	})
 }
 
+// plainMarks undoes the escapes that JSON makes for the sake of HTML. The first pair keeps a written backslash from starting one.
+var plainMarks = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
 // Describe words a change. The values of a sensitive object are withheld whole,
 // as nothing tells which of them came from a Secret, now or earlier.
 func (c Change) Describe(sensitive bool, redactor *redact.Redactor) edictv1.FieldChange {
@@ -117,7 +120,8 @@ func (c Change) Describe(sensitive bool, redactor *redact.Redactor) edictv1.Fiel
 		case sensitive:
 			return redact.Mask
 		}
-		return redactor.Text(object.JSON(value))
+		// The redactor knows a secret in the form that JSON gives it, so it comes first.
+		return plainMarks.Replace(redactor.Text(object.JSON(value)))
 	}
 	old, next := problem.Contrast(show(c.Old), show(c.New), maxValueBytes)
 	return edictv1.FieldChange{Path: problem.Cut(redactor.Text(c.Path.String()), maxValueBytes), Old: old, New: next}

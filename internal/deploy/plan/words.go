@@ -110,15 +110,18 @@ func (p *Plan) Held(leaving bool) Problems {
 			// The new content does not enforce what it should, so a rollout must stop here.
 			kind = problem.NotEnforced
 		}
-		held.Add(s.Feature, problem.New(kind, "%s is held, as %s; %s", what, problem.Cut(s.WhyHeld(), 600), HowToApprove(p.Approval)))
+		held.Add(s.Feature, HeldForApproval(kind, what, problem.Cut(s.WhyHeld(), 600), p.Approval))
 	}
 	return held
 }
 
-// HowToApprove ends the message of whatever waits for a person.
-func HowToApprove(id string) string {
-	if id == "" {
-		return "the profile's status will say how to approve it"
+// HeldForApproval is the problem of whatever waits for a person.
+func HeldForApproval(kind problem.Kind, what, why, id string) *problem.Problem {
+	how := "the profile's status will say how to approve it"
+	if id != "" {
+		how = fmt.Sprintf("correct that, or let it go ahead by edict approve, or with the annotation %s: %q", edictv1.ApproveWithdrawalAnnotation, id)
 	}
-	return fmt.Sprintf("correct that, or let it go ahead by edict approve, or with the annotation %s: %q", edictv1.ApproveWithdrawalAnnotation, id)
+	held := problem.New(kind, "%s is held, as %s; %s", what, why, how)
+	held.Approval = id
+	return held
 }

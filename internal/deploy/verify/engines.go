@@ -1,10 +1,12 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -14,6 +16,7 @@ import (
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/problem"
+	"github.com/edict/edict/internal/revision"
 )
 
 // Engines is Run for content that is deployed no further. It heeds only the engines.
@@ -75,7 +78,10 @@ func (m *Memory) judgePolicies(ctx context.Context, in Input, kind problem.Kind,
 	for _, p := range policies {
 		m.look(ctx, in.Client, p)
 	}
-	proof.Policies = actionsOf(in, policies)
+	bodies := sync.OnceValue(func() revision.Bodies {
+		return revision.Index([]*revision.Revision{cmp.Or(in.Wanted, &revision.Revision{})})
+	})
+	proof.Policies, proof.Links = actionsOf(in, policies, bodies), linksOf(policies, bodies)
 	m.webhooks.test(ctx, in, policies)
 	proof.RetryAt = problem.Earlier(proof.RetryAt, m.webhooks.due)
 

@@ -63,6 +63,7 @@ type Proof struct {
 	Warnings    []string
 	// Policies has the action of each policy and exception in the cluster.
 	Policies map[object.Key]string
+	Links    []configv1.PolicyLink
 	// RetryAt is when it has to be found anew.
 	RetryAt time.Time
 }

@@ -2,12 +2,11 @@ package overview
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,7 +15,6 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/fleet/selection"
-	"github.com/edict/edict/internal/readiness"
 )
 
 // Snapshot is what is known of the management cluster. Its objects are shared, and must not be changed.
@@ -26,6 +24,8 @@ type Snapshot struct {
 	Outage  *Outage
 	// Namespace is set if only that one was read.
 	Namespace string
+	// Partial says what a viewer's rights leave out, if they may leave out anything.
+	Partial string
 	// Version grows with every change.
 	Version uint64
 }
@@ -62,9 +62,9 @@ type builder struct {
 
 // Build makes the view of a snapshot.
 func Build(snapshot Snapshot, scope Scope) *Fleet {
-	fleet := &Fleet{Clusters: []*Cluster{}, Profiles: []*Profile{}, Gaps: snapshot.Gaps, Outage: snapshot.Outage}
+	fleet := &Fleet{Clusters: []*Cluster{}, Profiles: []*Profile{}, Gaps: snapshot.Gaps, Outage: snapshot.Outage, Partial: snapshot.Partial, scope: scope}
 	b := builder{
-		scope: scope, partial: snapshot.Namespace != "" || scope.Clusters != nil,
+		scope: scope, partial: snapshot.Namespace != "" || snapshot.Partial != "" || scope.Clusters != nil,
 		clusters: map[string]*Cluster{}, profiles: map[string]*Profile{},
 		summaries: map[pair]*configv1.ClusterSummary{}, reports: map[types.NamespacedName]*configv1.ClusterReport{},
 		audits: map[string]*edictv1.ComplianceReport{},
@@ -73,9 +73,10 @@ func Build(snapshot Snapshot, scope Scope) *Fleet {
 		b.add(fleet, o)
 	}
 	b.addOrphans()
+	fleet.Narrowed, fleet.registered, fleet.timelines = b.partial, b.clusters, sync.OnceValue(fleet.joinHistories)
 	for _, id := range slices.SortedFunc(maps.Keys(b.clusters), Natural) {
 		if cluster := b.clusters[id]; scope.hasCluster(id, cluster.Labels) {
-			cluster.Compliance = complianceOf(cluster, b.audits[id])
+			cluster.Compliance, cluster.trend = complianceOf(cluster, b.audits[id])
 			fleet.Clusters = append(fleet.Clusters, cluster)
 		}
 	}
@@ -118,6 +119,7 @@ func (b *builder) add(fleet *Fleet, o client.Object) {
 		stored := selection.AsProfile(o)
 		b.profiles[selection.ID(o)] = &Profile{ID: selection.ID(o), Mode: stored.Spec.SyncMode, stored: stored}
 	case *configv1.ClusterSummary:
+		fleet.summaries = append(fleet.summaries, o)
 		b.summaries[pair{cmp.Or(selection.ProfileOf(o), o.Name), selection.ClusterOf(o).String()}] = o
 	case *configv1.ClusterReport:
 		b.reports[client.ObjectKeyFromObject(o)] = o
@@ -125,6 +127,12 @@ func (b *builder) add(fleet *Fleet, o client.Object) {
 		b.audits[client.ObjectKeyFromObject(o).String()] = o
 	case *edictv1.DriftRecord:
 		fleet.Drift = append(fleet.Drift, o)
+	case *edictv1.DenialReport:
+		fleet.denials = append(fleet.denials, *o)
+	case *edictv1.History:
+		fleet.histories = append(fleet.histories, *o)
+	case *configv1.ClusterPromotion:
+		fleet.promotions = append(fleet.promotions, o)
 	}
 }
 
@@ -153,6 +161,7 @@ func (b *builder) place(profile *Profile, clusters []*Cluster) {
 		}
 		p := &Placement{ID: profile.ID, Cluster: cluster, Profile: profile}
 		if summary != nil {
+			p.retention = summary.Spec.Retention
 			p.Status, p.Notes = summary.Status, notes(&summary.Status)
 			p.Unconfirmed, p.Probes = summary.Status.Unconfirmed, summary.Status.Probes
 			p.Revisions, p.PendingRevisions = summary.Status.Revisions, summary.Status.PendingRevisions
@@ -161,6 +170,7 @@ func (b *builder) place(profile *Profile, clusters []*Cluster) {
 			}
 		}
 		p.judge(summary, own)
+		b.checkPrerequisites(p)
 		profile.Placements, cluster.Placements = append(profile.Placements, p), append(cluster.Placements, p)
 		profile.State, cluster.State = worse(profile.State, p.State), worse(cluster.State, p.State)
 		if profile.Clusters++; p.Green() {
@@ -173,101 +183,11 @@ func (b *builder) place(profile *Profile, clusters []*Cluster) {
 	if profile.Problem != nil {
 		profile.State = worse(profile.State, profile.Problem.State)
 	}
-}
-
-// ownVerdict is what keeps the hub from acting on a profile at all, if anything. The targets are nil if unknown.
-func ownVerdict(stored *configv1.ClusterProfile) (*Verdict, *selection.Targets) {
-	if stored == nil {
-		return nil, nil
-	}
-	targets, unusable := selection.Of(stored)
-	if unusable != nil {
-		return new(because(readiness.Reason(unusable.Kind), unusable.Message)), nil
-	}
-	v := readinessOf("the profile", stored.Generation, stored.Status.Conditions)
-	if v.State != Stale {
-		if !stored.Status.ReconciliationSuspended {
-			return nil, &targets
-		}
-		// Its condition may name failures too, which the placements tell.
-		v.State, v.Reason, v.Message = Idle, edictv1.ReasonPaused, stored.Status.SuspensionReason
-	}
-	return &v, &targets
-}
-
-// unexplained is the profile's Ready condition, where that says what no placement does.
-func (b *builder) unexplained(profile *Profile) *Verdict {
-	if profile.stored == nil {
-		return nil
-	}
-	v := readinessOf("the profile", profile.stored.Generation, profile.stored.Status.Conditions)
-	switch {
-	case b.partial && profile.Clusters == 0 && v.Green():
-		return new(because(edictv1.ReasonNoClusters, "it matches none of the selected clusters"))
-	case b.partial && profile.Clusters > 0, v.Green(), profile.Clusters > profile.Ready && v.State.Compare(profile.State) <= 0:
-		return nil
-	}
-	return &v
-}
-
-// judge never takes a summary's word for it when something else says that the word is out of date.
-func (p *Placement) judge(summary *configv1.ClusterSummary, own *Verdict) {
-	stored, connection := p.Profile.stored, p.Cluster.Connection
-	if summary != nil {
-		p.Verdict = readinessOf("the ClusterSummary", summary.Generation, summary.Status.Conditions)
-		p.Paused = summary.Status.ReconciliationSuspended && p.State.Compare(Warning) >= 0
-	}
-	current := summary != nil && (stored == nil || summary.Spec.ProfileGeneration == stored.Generation || summary.Spec.Retention != nil)
-	switch {
-	case !connection.Green() && (summary == nil || p.Green() || p.State == Unreachable):
-		p.Verdict, p.followsCluster = connection, true
-	case own != nil && own.State == Idle && summary != nil && p.State.Compare(Warning) >= 0:
-		// A pause of the profile hides no failure.
-	case own != nil && (!current || p.Green() || p.Reason == own.Reason):
-		p.Verdict = *own
-	case !current && refusal(stored, p.Cluster.ID) != "":
-		p.Verdict = because(edictv1.ReasonFailed, refusal(stored, p.Cluster.ID))
-	case summary == nil:
-		p.Verdict = stale("the profile selects the cluster, and the hub has not acted on that yet")
-	case !current && (p.Green() || p.State == Idle):
-		p.Verdict = stale("generation %d of the profile has not reached the ClusterSummary", stored.Generation)
-	case p.Green() && summary.DeletionTimestamp != nil:
-		p.Verdict = because(edictv1.ReasonRemoving, "withdrawing")
-	case p.Green() && meta.IsStatusConditionFalse(p.Status.Conditions, edictv1.ConditionConfirmed):
-		doubt := meta.FindStatusCondition(p.Status.Conditions, edictv1.ConditionConfirmed)
-		p.Verdict = Verdict{State: Unconfirmed, Reason: edictv1.ReasonUnconfirmed, Message: doubt.Message, Since: doubt.LastTransitionTime.UTC()}
-	}
-}
-
-// refusal is why the hub could not write a profile's ClusterSummary for a cluster, if so.
-func refusal(stored *configv1.ClusterProfile, cluster string) string {
-	for _, failed := range stored.Status.FailedClusters {
-		if failed.ClusterRef.Namespace+"/"+failed.ClusterRef.Name == cluster {
-			return failed.FailureMessage
+	if stored := profile.stored; b.partial && stored != nil {
+		if v := readinessOf("the profile", stored.Generation, stored.Status.Conditions); v.State.Compare(Warning) >= 0 && v.State.Compare(profile.State) > 0 {
+			profile.Elsewhere = &v
 		}
 	}
-	return ""
-}
-
-func notes(status *configv1.ClusterSummaryStatus) (notes []string) {
-	for _, pending := range status.PendingRevisions {
-		switch i := slices.IndexFunc(status.Revisions, func(r configv1.SourceRevision) bool { return r.Source == pending.Source }); {
-		case i < 0:
-			notes = append(notes, fmt.Sprintf("%s is not in force yet; %s is not in place", pending.Source, pending.Revision))
-		case status.Revisions[i] != pending:
-			notes = append(notes, fmt.Sprintf("%s is in force at %s; %s is not in place", pending.Source, status.Revisions[i].Revision, pending.Revision))
-		}
-	}
-	if status.OneTimeDone {
-		notes = append(notes, "syncMode OneTime takes no edits, so the cluster keeps what it was first given")
-	}
-	if meta.IsStatusConditionTrue(status.Conditions, edictv1.ConditionBreakGlass) {
-		notes = append(notes, "break-glass: "+meta.FindStatusCondition(status.Conditions, edictv1.ConditionBreakGlass).Message)
-	}
-	if meta.IsStatusConditionFalse(status.Conditions, edictv1.ConditionDriftWatched) {
-		notes = append(notes, "drift goes unseen: "+meta.FindStatusCondition(status.Conditions, edictv1.ConditionDriftWatched).Message)
-	}
-	return append(notes, status.Warnings...)
 }
 
 func worse(a, b State) State {

@@ -40,6 +40,7 @@ type Cache struct {
 	host      string
 	namespace string
 	timeout   time.Duration
+	depth     Depth
 
 	mu    sync.Mutex
 	feeds []*feed
@@ -61,7 +62,7 @@ type feed struct {
 
 // Load reads the management cluster once. An empty namespace stands for all.
 func Load(ctx context.Context, config *rest.Config, namespace string, depth Depth) (*Cache, error) {
-	c := &Cache{host: config.Host, namespace: namespace, timeout: pageTimeout, changed: make(chan struct{})}
+	c := &Cache{host: config.Host, namespace: namespace, timeout: pageTimeout, depth: depth, changed: make(chan struct{})}
 	config = rest.CopyConfig(config)
 	// The client's own timeout would cut watches too.
 	if config.Timeout > 0 {
@@ -178,7 +179,7 @@ func (c *Cache) listWatch(f *feed) kube.ListWatch[client.Object, client.Object] 
 		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return c.client.Watch(ctx, f.newList(), c.within(f), &client.ListOptions{Raw: &options})
 		},
-		Reduce: func(o client.Object) (client.Object, bool) { return slim(o), true },
+		Reduce: func(o client.Object) (client.Object, bool) { return c.depth.slim(o), true },
 		Replace: func(objects map[types.NamespacedName]client.Object) {
 			c.update(func() { f.objects, f.err = objects, nil })
 		},

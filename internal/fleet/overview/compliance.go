@@ -9,13 +9,16 @@ import (
 	"github.com/edict/edict/internal/policyengine/compliance"
 )
 
-// Policy is one policy's results across the fleet.
+// Policy is one policy across the fleet.
 type Policy struct {
-	Source, Name, Severity string
-	// Violations counts those of all clusters, the last known of stale ones included.
-	Violations int64
-	Evidence   compliance.Evidence
-	results    map[*Cluster]*edictv1.PolicyCompliance
+	edictv1.PolicyID
+	Severity string
+	// Violations counts those of all clusters, the last known of stale ones included. Errors counts the checks that ended in one.
+	Violations, Errors int64
+	Evidence           compliance.Evidence
+	results            map[*Cluster]*edictv1.PolicyCompliance
+	// deployed is filled by AllPolicies alone.
+	deployed map[*Cluster]deployedPolicy
 }
 
 // Result is one policy's results in one cluster. Without any, its state is NoData.
@@ -25,36 +28,55 @@ type Result struct {
 }
 
 // complianceOf does not wait for the hub to mark the report of a lost cluster.
-func complianceOf(cluster *Cluster, report *edictv1.ComplianceReport) (status edictv1.ComplianceStatus) {
+func complianceOf(cluster *Cluster, report *edictv1.ComplianceReport) (status edictv1.ComplianceStatus, trend []edictv1.TrendPoint) {
 	if report == nil {
-		status.State, status.Message = edictv1.ComplianceNoData, "the hub has no ComplianceReport for this cluster"
-		return status
+		status.State, status.Message = edictv1.ComplianceNoData, "no ComplianceReport for this cluster is in view"
+		return status, nil
 	}
 	if status = report.Status; cluster.Connection.State == Unreachable && status.Totals != nil && status.State != edictv1.ComplianceStale {
 		status.State, status.Message = edictv1.ComplianceStale, cluster.Connection.Message
 	}
-	return status
+	return status, report.Trend
 }
 
-// Policies has those with the most violations first.
-func (f *Fleet) Policies() []*Policy {
-	known := map[[2]string]*Policy{}
-	for _, cluster := range f.Clusters {
+type policySet map[edictv1.PolicyID]*Policy
+
+func (s policySet) of(id edictv1.PolicyID) *Policy {
+	if s[id] == nil {
+		s[id] = &Policy{PolicyID: id, results: map[*Cluster]*edictv1.PolicyCompliance{}, deployed: map[*Cluster]deployedPolicy{}}
+	}
+	return s[id]
+}
+
+func (s policySet) sorted() []*Policy {
+	return slices.SortedFunc(maps.Values(s), func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(b.Violations, a.Violations), cmp.Compare(b.Errors, a.Errors), Natural(a.Name, b.Name), cmp.Compare(a.Source, b.Source))
+	})
+}
+
+func reported(clusters ...*Cluster) policySet {
+	known := policySet{}
+	for _, cluster := range clusters {
 		for i := range cluster.Compliance.Policies {
 			result := &cluster.Compliance.Policies[i]
-			key := [2]string{result.Source, result.Name}
-			if known[key] == nil {
-				known[key] = &Policy{Source: result.Source, Name: result.Name, results: map[*Cluster]*edictv1.PolicyCompliance{}}
-			}
-			policy := known[key]
+			policy := known.of(result.ID())
 			policy.results[cluster], policy.Severity = result, cmp.Or(policy.Severity, result.Severity)
-			policy.Violations += result.DistinctViolations()
+			policy.Violations, policy.Errors = policy.Violations+result.DistinctViolations(), policy.Errors+result.Error
 			policy.Evidence.Add(result)
 		}
 	}
-	return slices.SortedFunc(maps.Values(known), func(a, b *Policy) int {
-		return cmp.Or(cmp.Compare(b.Violations, a.Violations), Natural(a.Name, b.Name), cmp.Compare(a.Source, b.Source))
-	})
+	return known
+}
+
+// Policies are those that have results, with the most violations first.
+func (f *Fleet) Policies() []*Policy { return reported(f.Clusters...).sorted() }
+
+// Results has the worst first.
+func (c *Cluster) Results() (results []Result) {
+	for _, policy := range reported(c).sorted() {
+		results = append(results, policy.In(c))
+	}
+	return results
 }
 
 // In gives the policy's results in a cluster.
@@ -68,5 +90,78 @@ func (p *Policy) In(cluster *Cluster) Result {
 	return result
 }
 
+// Reported tells whether any cluster has results for it. Without them, no violations means nothing.
+func (p *Policy) Reported() bool { return len(p.results) > 0 }
+
+// StaleIn counts the clusters whose results are the last known.
+func (p *Policy) StaleIn() (n int) {
+	for cluster := range p.results {
+		n += one(cluster.Compliance.State == edictv1.ComplianceStale)
+	}
+	return n
+}
+
 // Count is the number of violations.
 func (r Result) Count() int64 { return r.DistinctViolations() }
+
+// Violation is one that a report lists, with the group of its namespace.
+type Violation struct {
+	edictv1.Violation
+	Cluster *Cluster
+	Group   string
+}
+
+// Group is the listed results of the namespaces that share a label's value.
+type Group struct {
+	Value              string
+	Violations, Errors int
+}
+
+// Listed gives the policy's violations and errors in some clusters, and their counts by a label of their namespaces.
+func (p *Policy) Listed(clusters []*Cluster, label string) (all []Violation, groups []*Group) {
+	known := map[string]*Group{}
+	for _, cluster := range clusters {
+		for _, v := range p.In(cluster).PolicyCompliance.Violations {
+			value := compliance.LabelOf(cluster.Compliance.Namespaces, v, label)
+			known[value] = cmp.Or(known[value], &Group{Value: value})
+			known[value].Violations += one(v.Result != edictv1.ResultError)
+			known[value].Errors += one(v.Result == edictv1.ResultError)
+			all = append(all, Violation{v, cluster, value})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Violation) int { return CompareGroups(a.Group, b.Group) })
+	return all, slices.SortedFunc(maps.Values(known), func(a, b *Group) int { return CompareGroups(a.Value, b.Value) })
+}
+
+// CompareGroups puts the values of a label in order, with the groups that have none last.
+func CompareGroups(a, b string) int {
+	last := map[string]int{compliance.NoLabel: 1, compliance.UnknownLabels: 2}
+	return cmp.Or(last[a]-last[b], Natural(a, b))
+}
+
+// Blind groups the clusters whose results are missing, stale, partial or cut.
+func (f *Fleet) Blind() (causes []Cause) {
+	for _, cluster := range f.Clusters {
+		var message string
+		switch report := cluster.Compliance; {
+		case report.State == edictv1.ComplianceNoData:
+			message = "No data: " + report.Message
+		case report.State == edictv1.ComplianceStale:
+			message = "Stale: " + report.Message
+		case report.OmittedPolicies > 0:
+			message = "The report is full, and leaves out the policies with the fewest violations"
+		case report.Message != "":
+			message = "Partial: " + report.Message
+		case slices.ContainsFunc(report.Policies, func(p edictv1.PolicyCompliance) bool { return p.Scanned != nil && !*p.Scanned }):
+			message = "Partial: some policies have not scanned the objects that already exist; each policy's page says why"
+		default:
+			continue
+		}
+		i := slices.IndexFunc(causes, func(c Cause) bool { return c.Message == message })
+		if i < 0 {
+			i, causes = len(causes), append(causes, Cause{Message: message})
+		}
+		causes[i].Clusters = append(causes[i].Clusters, cluster)
+	}
+	return causes
+}

@@ -1,11 +1,13 @@
 package overview
 
 import (
+	"slices"
 	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/internal/history"
 )
 
 // Fleet is one moment's view, and is never changed. Its JSON is the output of `edict status`.
@@ -23,12 +25,26 @@ type Fleet struct {
 
 	// Drift has the latest record first.
 	Drift []*edictv1.DriftRecord `json:"-"`
+	// Narrowed is set if a filter, a namespace or the viewer's rights may leave clusters out. Partial is as in the Snapshot.
+	Narrowed bool   `json:"-"`
+	Partial  string `json:"-"`
+
+	// The rest is of all clusters, whether they are in the scope or not.
+	scope      Scope
+	registered map[string]*Cluster
+	summaries  []*configv1.ClusterSummary
+	promotions []*configv1.ClusterPromotion
+	denials    []edictv1.DenialReport
+	histories  []edictv1.History
+	timelines  func() []*history.Timeline
 }
 
 // Gap is a kind of which nothing is known.
 type Gap struct {
 	Kind    string `json:"kind"`
 	Message string `json:"message"`
+	// namespaces is empty for a gap in all of them.
+	namespaces []string
 }
 
 // Outage is why the view is out of date.
@@ -54,6 +70,7 @@ type Cluster struct {
 	Registration *libv1.SveltosCluster `json:"-"`
 	// Compliance is NoData for a cluster without a report.
 	Compliance edictv1.ComplianceStatus `json:"-"`
+	trend      []edictv1.TrendPoint
 }
 
 // Profile is a ClusterProfile or a Profile.
@@ -70,6 +87,8 @@ type Profile struct {
 	Problem *Verdict `json:"problem,omitempty"`
 
 	Placements []*Placement `json:"-"`
+	// Elsewhere is set if the profile needs attention on clusters that are out of view.
+	Elsewhere *Verdict `json:"-"`
 	// stored is nil for a profile that is gone or cannot be read.
 	stored *configv1.ClusterProfile
 }
@@ -95,6 +114,7 @@ type Placement struct {
 	Report *configv1.ClusterReportStatus `json:"-"`
 	// followsCluster is set when the verdict only repeats the cluster's.
 	followsCluster bool
+	retention      *configv1.Retention
 }
 
 // On gives the profile's placement on a cluster, or nil.
@@ -125,6 +145,15 @@ func (f *Fleet) Gap(kind string) string {
 	return ""
 }
 
+func (f *Fleet) gapIn(kind, namespace string) string {
+	for _, gap := range f.Gaps {
+		if gap.Kind == kind && (len(gap.namespaces) == 0 || slices.Contains(gap.namespaces, namespace)) {
+			return gap.Message
+		}
+	}
+	return ""
+}
+
 // Cluster finds a cluster by its ID, or gives nil.
 func (f *Fleet) Cluster(id string) *Cluster {
 	for _, cluster := range f.Clusters {
@@ -134,3 +163,31 @@ func (f *Fleet) Cluster(id string) *Cluster {
 	}
 	return nil
 }
+
+// Profile finds a profile by its ID, or gives nil.
+func (f *Fleet) Profile(id string) *Profile {
+	for _, profile := range f.Profiles {
+		if profile.ID == id {
+			return profile
+		}
+	}
+	return nil
+}
+
+// NameOf shortens a cluster's ID, if the cluster is in view.
+func (f *Fleet) NameOf(id string) string {
+	if cluster := f.registered[id]; cluster != nil && cluster.Name != "" {
+		return cluster.Name
+	}
+	return id
+}
+
+// covers also takes a cluster that is no longer registered.
+func (f *Fleet) covers(id string) bool {
+	if cluster := f.registered[id]; cluster != nil {
+		return f.scope.hasCluster(id, cluster.Labels)
+	}
+	return f.scope.hasCluster(id, nil)
+}
+
+func (c *Cluster) String() string { return c.ID }

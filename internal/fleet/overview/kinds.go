@@ -3,6 +3,7 @@ package overview
 import (
 	"errors"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,7 +24,7 @@ type Depth int
 const (
 	// StatesOnly is clusters, profiles and their summaries.
 	StatesOnly Depth = iota
-	// WithReports adds DryRun reports, drift records and compliance.
+	// WithReports adds all that the dashboard shows.
 	WithReports
 )
 
@@ -32,6 +33,8 @@ const (
 	PreviewKind    = "ClusterReport"
 	DriftKind      = "DriftRecord"
 	ComplianceKind = "ComplianceReport"
+	DenialKind     = "DenialReport"
+	HistoryKind    = "History"
 )
 
 type kind struct {
@@ -60,16 +63,20 @@ func (d Depth) kinds() []kind {
 		kind{GroupVersionKind: config.WithKind(PreviewKind), empty: &configv1.ClusterReportList{}, optional: true},
 		kind{GroupVersionKind: edict.WithKind(DriftKind), empty: &edictv1.DriftRecordList{}, optional: true},
 		kind{GroupVersionKind: edict.WithKind(ComplianceKind), empty: &edictv1.ComplianceReportList{}, optional: true},
+		kind{GroupVersionKind: edict.WithKind(DenialKind), empty: &edictv1.DenialReportList{}, optional: true},
+		kind{GroupVersionKind: edict.WithKind(HistoryKind), empty: &edictv1.HistoryList{}, optional: true},
+		kind{GroupVersionKind: config.WithKind(configv1.ClusterPromotionKind), empty: &configv1.ClusterPromotionList{}, optional: true, clusterScoped: true},
 	)
 }
 
 // newClient needs no discovery, which takes no deadline and would hang on a server that does not answer.
 func newClient(config *rest.Config, kinds []kind) (client.WithWatch, error) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	if err := errors.Join(api.AddToScheme(scheme), coordinationv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(api.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
+	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), meta.RESTScopeRoot)
 	for _, k := range kinds {
 		if k.clusterScoped {
 			mapper.Add(k.GroupVersionKind, meta.RESTScopeRoot)
@@ -82,13 +89,13 @@ func newClient(config *rest.Config, kinds []kind) (client.WithWatch, error) {
 }
 
 // slim drops the bulk that no view reads. A cluster's managed fields say who set its labels.
-func slim(o client.Object) client.Object {
+func (d Depth) slim(o client.Object) client.Object {
 	if _, isCluster := o.(*libv1.SveltosCluster); !isCluster {
 		o.SetManagedFields(nil)
 	}
 	if summary, isSummary := o.(*configv1.ClusterSummary); isSummary {
 		summary.Spec.ClusterProfileSpec = configv1.Spec{SyncMode: summary.Spec.ClusterProfileSpec.SyncMode}
-		if inventory := summary.Status.Inventory; inventory != nil {
+		if inventory := summary.Status.Inventory; inventory != nil && d == StatesOnly {
 			inventory.Objects = nil
 			for i := range inventory.Releases {
 				inventory.Releases[i].Objects, inventory.Releases[i].Policies = nil, nil

@@ -43,7 +43,8 @@ func (c *Cluster) LabelOrigins() (origins []Label) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
 		label := Label{Key: key, Value: c.Labels[key], SetBy: edictv1.UnknownManager}
-		if classifiers[key] != "" {
+		// Whoever changes a label takes it from the hub, which may not have seen that yet.
+		if classifiers[key] != "" && (len(managers[key]) == 0 || slices.Contains(managers[key], edictv1.FieldManager)) {
 			label.SetBy = classifiers[key]
 		} else if len(managers[key]) > 0 {
 			label.SetBy = strings.Join(managers[key], ", ")

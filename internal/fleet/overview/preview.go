@@ -81,3 +81,8 @@ func (p *Profile) Preview() Preview {
 	})
 	return preview
 }
+
+// DryRuns are the profiles that have a Preview.
+func (f *Fleet) DryRuns() []*Profile {
+	return slices.DeleteFunc(slices.Clone(f.Profiles), func(profile *Profile) bool { return profile.Mode != configv1.SyncModeDryRun })
+}

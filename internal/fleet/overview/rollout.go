@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
+	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/selection"
 )
 
@@ -12,6 +13,8 @@ type Rollout struct {
 	*Profile
 	// MaxUpdate is empty if any number of clusters may change at once.
 	MaxUpdate string
+	// PaceHidden is set if the profile itself cannot be read, and with it its waves.
+	PaceHidden bool
 	// Ordered tells whether the profile names waves.
 	Ordered bool
 	// Waves leaves out those without clusters.
@@ -29,7 +32,7 @@ type Wave struct {
 
 // Rollout sorts the profile's placements into waves.
 func (p *Profile) Rollout() Rollout {
-	rollout := Rollout{Profile: p}
+	rollout := Rollout{Profile: p, PaceHidden: p.stored == nil}
 	var order selection.Order
 	if p.stored != nil {
 		// An order that cannot be read is the profile's Problem already.
@@ -88,4 +91,21 @@ func (r Rollout) UnderWay() bool {
 // FindingsOf gives the profile's own.
 func (f *Fleet) FindingsOf(profile *Profile) []Finding {
 	return slices.DeleteFunc(slices.Clone(f.Findings), func(finding Finding) bool { return finding.Profile != profile.ID })
+}
+
+// Stopped tells that clusters wait for their turn behind one that needs attention, in view or not.
+func (r Rollout) Stopped() bool {
+	return (r.Elsewhere != nil || r.State.NeedsAttention()) && slices.ContainsFunc(r.Placements, func(p *Placement) bool { return p.Reason == edictv1.ReasonQueued })
+}
+
+// Rollouts has those that need attention first, and then those under way. It leaves out profiles that have nothing to roll out and no fault.
+func (f *Fleet) Rollouts() (all []Rollout) {
+	for _, profile := range f.Profiles {
+		if profile.Mode != configv1.SyncModeDryRun && (profile.Clusters > 0 || profile.State.NeedsAttention()) {
+			all = append(all, profile.Rollout())
+		}
+	}
+	urgency := func(r Rollout) int { return 2*one(r.State.NeedsAttention() || r.Stopped()) + one(r.UnderWay()) }
+	slices.SortStableFunc(all, func(a, b Rollout) int { return urgency(b) - urgency(a) })
+	return all
 }

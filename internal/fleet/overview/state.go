@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
 
@@ -43,6 +44,9 @@ func (s State) Compare(other State) int {
 	return cmp.Compare(slices.Index(States(), s), slices.Index(States(), other))
 }
 
+// NeedsAttention tells whether a person has to do something.
+func (s State) NeedsAttention() bool { return s.Compare(Warning) >= 0 }
+
 // Verdict is a state and its cause.
 type Verdict struct {
 	State State `json:"state"`
@@ -75,11 +79,11 @@ func because(reason, message string) Verdict {
 		v.State = Idle
 	case edictv1.ReasonUnconfirmed:
 		v.State = Unconfirmed
-	case edictv1.ReasonQueued, edictv1.ReasonAwaitingClean:
+	case edictv1.ReasonQueued, edictv1.ReasonAwaitingClean, configv1.ReasonDelayed, configv1.ReasonWindowClosed:
 		v.State = Queued
-	case edictv1.ReasonProvisioning, edictv1.ReasonRemoving:
+	case edictv1.ReasonProvisioning, edictv1.ReasonRemoving, configv1.ReasonVerifying:
 		v.State = Progressing
-	case edictv1.ReasonDrifted, edictv1.ReasonWithdrawalHeld, edictv1.ReasonRolledBack, edictv1.ReasonBreakGlass:
+	case edictv1.ReasonDrifted, edictv1.ReasonWithdrawalHeld, edictv1.ReasonRolledBack, edictv1.ReasonBreakGlass, configv1.ReasonAwaitingApproval:
 		v.State = Warning
 	case edictv1.ReasonUnreachable:
 		v.State = Unreachable

@@ -70,3 +70,6 @@ func (id ID) String() string {
 
 // StoredSecretType is the type of the Secrets in which the hub stores Revisions.
 const StoredSecretType = "edict.dev/stored"
+
+// Qualified is <kind>.<group> [<namespace>/]<name>, the form in which a history names a policy.
+func (k Key) Qualified() string { return k.GroupKind.String() + " " + ProfileID(k.Namespace, k.Name) }

@@ -24,7 +24,7 @@ type Limits struct {
 
 // ReportLimits are those of a ComplianceReport.
 func ReportLimits() Limits {
-	return Limits{Policies: 500, Violations: 50, Bytes: 256 << 10, TimeStep: 10 * time.Minute}
+	return Limits{Policies: 500, Violations: 500, Bytes: 256 << 10, TimeStep: 10 * time.Minute}
 }
 
 // cut shortens the longest lists of violations first, and drops policies only when those are gone.
@@ -86,6 +86,22 @@ func NamespaceOf(v edictv1.Violation) string {
 		return v.Name
 	}
 	return v.Namespace
+}
+
+// The groups that have no value. No label's value has brackets.
+const NoLabel, UnknownLabels = "(none)", "(unknown)"
+
+// LabelOf gives a label of a violation's namespace. It does not take one whose labels could not be read for one without the label.
+func LabelOf(namespaces []edictv1.NamespaceLabels, v edictv1.Violation, key string) string {
+	name := NamespaceOf(v)
+	i, known := slices.BinarySearchFunc(namespaces, name, func(n edictv1.NamespaceLabels, name string) int { return cmp.Compare(n.Name, name) })
+	switch {
+	case known:
+		return cmp.Or(namespaces[i].Labels[key], NoLabel)
+	case name == "":
+		return NoLabel
+	}
+	return UnknownLabels
 }
 
 func namespacesIn(policies []edictv1.PolicyCompliance, all map[string]edictv1.NamespaceLabels) []edictv1.NamespaceLabels {

@@ -92,7 +92,7 @@ func TestOwnersThatCannotBeListedAreAskedForAgain(t *testing.T) {
 
 func TestOneNamespaceHidesNoOther(t *testing.T) {
 	reports := []*Report{failing("Service", "z", "last", "r", "")}
-	for i := range 60 {
+	for i := range 510 {
 		reports = append(reports, failing("Service", "a", fmt.Sprint(i), "r", ""))
 	}
 	for _, name := range []string{"a", "clean", "z"} {
@@ -100,7 +100,7 @@ func TestOneNamespaceHidesNoOther(t *testing.T) {
 	}
 	summary := Sum(reports, Owners{}, ReportLimits())
 	p := summary.Policies[0]
-	if got := fmt.Sprintf("%d +%d %s %v", len(p.Violations), p.OmittedViolations, p.Violations[49].Name, summary.Namespaces); got != "50 +11 last [{a map[team:a]} {z map[team:z]}]" {
+	if got := fmt.Sprintf("%d +%d %s %v", len(p.Violations), p.OmittedViolations, p.Violations[499].Name, summary.Namespaces); got != "500 +11 last [{a map[team:a]} {z map[team:z]}]" {
 		t.Error(got)
 	}
 }
