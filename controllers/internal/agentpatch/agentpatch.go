@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
@@ -24,7 +25,6 @@ import (
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/patch"
 	"github.com/edict/edict/internal/problem"
-	"k8s.io/client-go/tools/cache"
 )
 
 // The annotations by which a SveltosCluster names a ConfigMap of patches: for an installed agent, and for that of pull mode.

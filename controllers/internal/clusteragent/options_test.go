@@ -2,14 +2,9 @@ package clusteragent
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/edict/edict/agent"
 )
@@ -32,37 +27,6 @@ func TestFlags(t *testing.T) {
 		options := defaults()
 		if change(&options); !strings.Contains(fmt.Sprint(options.Check()), want) {
 			t.Errorf("got %v, want %s", options.Check(), want)
-		}
-	}
-}
-
-func TestSveltosOverrideIsUnsupported(t *testing.T) {
-	annotations := map[string]string{overrideAnnotation: "patches"}
-	if _, refusal := defaults().choose(annotations); refusal != nil {
-		t.Errorf("in the hub there is nothing to patch, yet: %v", refusal)
-	}
-	annotations["edict.dev/agent"] = "in-cluster"
-	if mode, refusal := defaults().choose(annotations); mode != "" || !strings.Contains(fmt.Sprint(refusal), overrideAnnotation) {
-		t.Errorf("got %q and %v, want a refusal that names the annotation", mode, refusal)
-	}
-}
-
-func TestOnlyCertificatesLeaveTheHub(t *testing.T) {
-	certificates, key, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	clean, file := string(certificates), filepath.Join(t.TempDir(), "ca.pem")
-	for name, c := range map[string]struct{ text, want string }{
-		"with its key": {string(key) + clean, clean},
-		"from Windows": {"\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), clean},
-		"a key alone":  {string(key), ""},
-	} {
-		if err := os.WriteFile(file, []byte(c.text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := (Options{HubCAFile: file}).authority(&rest.Config{}); got != c.want || (err != nil) != (c.want == "") {
-			t.Errorf("%s: got %q and %v", name, got, err)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func TestADownloadedDependencyNeedsItsParentsProof(t *testing.T) {
 	_, err = f.client.charts.load(f.ctx, &f.release)
 	must(t, err)
 	f.release.Source.Proof.Keyring = keyring.String()
-	f.syncError("dependency sub", "not signed by a key of keyring.gpg")
+	_ = f.syncError("dependency sub", "not signed by a key of keyring.gpg")
 	sign("sub", trusted)
 	_, err = NewCharts().load(f.ctx, &f.release)
 	must(t, err)

@@ -63,7 +63,7 @@ func linksOf(seen []*policy, bodies func() revision.Bodies) (links []configv1.Po
 			if wanted := bodies().Find(p.Name, p.entry.Digest); wanted != nil {
 				binds = policyengine.Read(wanted.Body()).Binds
 			}
-			if binds != "" && binds != p.Key.Name {
+			if binds != "" && binds != p.Name {
 				links = append(links, configv1.PolicyLink{Object: p.Qualified(), Policies: []edictv1.PolicyID{policyengine.IDOf(p.GroupKind, "", binds)}})
 			}
 		}

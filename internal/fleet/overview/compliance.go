@@ -121,7 +121,7 @@ type Group struct {
 func (p *Policy) Listed(clusters []*Cluster, label string) (all []Violation, groups []*Group) {
 	known := map[string]*Group{}
 	for _, cluster := range clusters {
-		for _, v := range p.In(cluster).PolicyCompliance.Violations {
+		for _, v := range p.In(cluster).Violations {
 			value := compliance.LabelOf(cluster.Compliance.Namespaces, v, label)
 			known[value] = cmp.Or(known[value], &Group{Value: value})
 			known[value].Violations += one(v.Result != edictv1.ResultError)
