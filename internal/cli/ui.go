@@ -103,6 +103,10 @@ func (o *uiOptions) run(command *cobra.Command, _ []string) (err error) {
 		return dashboard.View{Snapshot: snapshot, Bodies: bodies}, nil
 	}
 	if options.Gate != nil {
+		// A Pod that ends is started again, and one that goes on would lack diffs for good.
+		if bodies.Unusable != nil {
+			return bodies.Unusable
+		}
 		options.View = dashboard.ByRights(fleet.Rights(), bodies, o.bodies.namespace)
 	}
 	listener, err := net.Listen("tcp", cmp.Or(o.listen, fmt.Sprintf("127.0.0.1:%d", o.port)))

@@ -42,7 +42,7 @@ func chartOf(s overview.Series) chart {
 		case point.Unknown:
 			col.Title = "no data"
 		case point.Missing > 0:
-			col.Title += ", with no data from " + terminal.Count(point.Missing, "cluster")
+			col.Title += ", and perhaps more on " + terminal.Count(point.Missing, "cluster")
 		}
 		// One among thousands still shows.
 		if point.Count > 0 {

@@ -28,6 +28,7 @@ func functions(p *page) template.FuncMap {
 			return p.link("/compliance/policy", append(pairs, "name", id.Name, "source", id.Source)...)
 		},
 		"narrowed": func() bool { return p.Narrowed },
+		"gone":     func(id string) bool { return p.Gone(id) },
 		"nameOf":   func(id string) string { return p.NameOf(id) },
 		"ago":      ago, "segments": segments, "diff": diff, "heat": heat, "path": path.Join, "chart": chartOf,
 		"count": terminal.Count[int], "count64": terminal.Count[int64], "tally": overview.TallyPlacements, "summary": overview.Summary,

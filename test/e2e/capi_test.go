@@ -32,6 +32,7 @@ func (w *world) removeCapi() {
 
 // Not parallel: the Cluster CRD and a Classifier reach the whole hub.
 func TestClusterAPI(t *testing.T) {
+	pushOnly(t, "Cluster API gives the hub a kubeconfig")
 	w := newWorld(t)
 	w.source("s", templated, "a", cm("a", `{{ .Cluster.kind }} {{ .Cluster.metadata.labels.env }} {{ .InfrastructureProvider.spec.region }} {{ .KubeadmControlPlane.spec.replicas }}`))
 	w.source("plain", "", "b", cm("b", "1"))
@@ -106,6 +107,7 @@ classificationLua: "function evaluate() return {{kind = 'Cluster', namespace = '
 
 // Not parallel: it restarts the hub with a flag.
 func TestClusterAPIOnboardingAndNamesakes(t *testing.T) {
+	pushOnly(t, "Cluster API gives the hub a kubeconfig")
 	w := newWorld(t)
 	w.installCapi("v1beta1")
 	defer w.removeCapi()

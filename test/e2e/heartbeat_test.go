@@ -59,13 +59,13 @@ func TestEveryReaderKnowsThatTheHubHasStopped(t *testing.T) {
 			return w.contains(page, part)
 		})
 	}
-	shows("<main>")
+	shows(`<main id="main">`)
 	suite.hub.Kill()
 	second.ageHeartbeat("edict-hub")
 	w.awaitStatus(tenant, 3, "Out of date", "the hub has stopped", "As last seen: 1 ready")
 	w.edict(0, "cluster list "+tenant+" "+strings.Join(w.flags, " "), "Stale", "the hub has stopped")
 	w.edict(3, "drift "+strings.Join(w.flags, " "), "Out of date: drift since", "the hub has stopped")
-	shows(`<main class="outdated">`)
+	shows(`<main id="main" class="outdated">`)
 
 	// This is all that a hub of format 1 leaves.
 	w.hub.patchStatus(second.ref(), `{"status": {"heartbeats": null}}`)
@@ -75,7 +75,7 @@ func TestEveryReaderKnowsThatTheHubHasStopped(t *testing.T) {
 	second.proxy.Reset()
 	startHub(t, "--leader-elect=false")
 	w.awaitStatus(tenant, 0, "All in force")
-	shows("<main>")
+	shows(`<main id="main">`)
 	second.expectWrites(0)
 	w.must(ui.Interrupt())
 }

@@ -96,6 +96,7 @@ const gradedGold = `group: "", version: v1, kind: ConfigMap, namespace: $NS, nam
 
 // TestEveryHost is not parallel, since a Classifier reaches every cluster.
 func TestEveryHost(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	for _, at := range []host{inHub, collecting, sending} {
 		t.Run(string(at), func(t *testing.T) {
 			t.Parallel()
@@ -218,6 +219,7 @@ func seesNoAgent(m *managed) {
 
 // TestAgentMovesAndFallsSilentWithoutChangingALabel is not parallel either.
 func TestAgentMovesAndFallsSilentWithoutChangingALabel(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	w := newWorld(t)
 	m := w.register("one", 1)
 	m.grade("tier", "Gold")

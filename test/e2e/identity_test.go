@@ -75,6 +75,7 @@ func isEKSToken(token string) bool {
 }
 
 func TestWorkloadIdentity(t *testing.T) {
+	pushOnly(t, "the hub needs no credentials there")
 	t.Parallel()
 	w, fleet := ownHub(t)
 	w.must(fleet.InstallCRDs(t.Context(), suite.binary))

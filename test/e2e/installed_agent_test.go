@@ -42,6 +42,7 @@ evaluateHealth: "function evaluate() return {resources = {{status = 'Healthy', m
 }
 
 func TestAgentHasOnlyTheRightsThatItsSelectorsNeed(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 0)
@@ -77,6 +78,7 @@ func TestAgentHasOnlyTheRightsThatItsSelectorsNeed(t *testing.T) {
 }
 
 func TestEveryPartOfAnAgentIsRestored(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 1)
@@ -122,6 +124,7 @@ func TestEveryPartOfAnAgentIsRestored(t *testing.T) {
 }
 
 func TestSendingAgentCanWriteOnlyItsOwnReport(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	one, other := w.register("one", 0), w.register("other", 1)
@@ -178,6 +181,7 @@ func TestSendingAgentCanWriteOnlyItsOwnReport(t *testing.T) {
 }
 
 func TestAgentInAFormerClusterLosesItsToken(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 0)
@@ -192,6 +196,7 @@ func TestAgentInAFormerClusterLosesItsToken(t *testing.T) {
 }
 
 func TestRightThatCannotBeGrantedHoldsUpNoOther(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 1)
@@ -214,6 +219,7 @@ func TestRightThatCannotBeGrantedHoldsUpNoOther(t *testing.T) {
 }
 
 func TestHubDoesNotFightOverAnAgent(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 0)
@@ -226,6 +232,7 @@ func TestHubDoesNotFightOverAnAgent(t *testing.T) {
 }
 
 func TestAgentIsLeftAloneWhileItsClusterIsPausedDownOrMistyped(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	t.Parallel()
 	w := newWorld(t)
 	m := w.register("one", 0)
@@ -255,6 +262,7 @@ func TestAgentIsLeftAloneWhileItsClusterIsPausedDownOrMistyped(t *testing.T) {
 }
 
 func TestHubFlagsInstallUpgradeAndRemoveTheFleetsAgents(t *testing.T) {
+	pushOnly(t, "its agent has no other place")
 	w := newWorld(t)
 	m, exempt := w.register("one", 0), w.register("exempt", 1)
 	exempt.moveAgent(inHub)

@@ -29,6 +29,7 @@ func sveltosDeployment(name string, replicas int, args string) string {
 
 // It has a management cluster of its own, since the shared one has Edict's CRDs.
 func TestMigrateCheckAndTheHubsRefusals(t *testing.T) {
+	pushOnly(t, "a takeover keeps the kubeconfigs that Sveltos had")
 	t.Parallel()
 	w, fleet := ownHub(t)
 	run := func(wantCode int, args ...string) string {

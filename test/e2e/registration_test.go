@@ -51,6 +51,7 @@ func (s server) awaitChange(r ref, pointer string) {
 }
 
 func TestActiveWindow(t *testing.T) {
+	pushOnly(t, "it has a registration of its own")
 	t.Parallel()
 	w := newWorld(t)
 	w.source("s", "", "a", cm("a", "1"))
@@ -92,6 +93,7 @@ func gateCheck(name string) string {
 }
 
 func TestClusterChecks(t *testing.T) {
+	pushOnly(t, "it has a registration of its own")
 	t.Parallel()
 	w := newWorld(t)
 	w.source("s", "", "a", cm("a", "1"))
@@ -131,6 +133,7 @@ func TestClusterChecks(t *testing.T) {
 }
 
 func TestSlowChecksAndRenewalsHoldUpNoOther(t *testing.T) {
+	pushOnly(t, "it has a registration of its own")
 	t.Parallel()
 	w := newWorld(t)
 	slow := w.withKubeconfig("slow", "slow", "kubeconfig")
@@ -165,6 +168,7 @@ func TestSlowChecksAndRenewalsHoldUpNoOther(t *testing.T) {
 }
 
 func TestTokenRenewal(t *testing.T) {
+	pushOnly(t, "it has a registration of its own")
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)

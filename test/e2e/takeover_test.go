@@ -17,6 +17,7 @@ type takeover func(*world, *managed) func()
 
 // Not parallel: the hub must be away while Sveltos's state is written.
 func TestTakeoverFromSveltos(t *testing.T) {
+	pushOnly(t, "a takeover keeps the kubeconfigs that Sveltos had")
 	cases := []struct {
 		name   string
 		leave  takeover

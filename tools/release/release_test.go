@@ -76,7 +76,7 @@ func TestThePackagedChartKeepsEveryCRD(t *testing.T) {
 	for text, want := range map[string]int{
 		// The namespace of the Revisions stays too.
 		"\nkind: CustomResourceDefinition\n": crds, "helm.sh/resource-policy: keep": crds + 1,
-		`image: "registry.test:5000/edict:1.2.3"`: 1, "--agent-image=registry.test:5000/edict:1.2.3": 1,
+		` image: "registry.test:5000/edict:1.2.3"`: 1, "--agent-image=registry.test:5000/edict:1.2.3": 1,
 		// Only agents that send their reports need it.
 		"serviceaccounts/token": 0,
 	} {

@@ -58,19 +58,20 @@ function morph(node, next) {
   }
 }
 
+let signedOut = false;
+
 async function refresh() {
   const response = await fetch(location.href, {
-    headers: { "If-None-Match": document.body.dataset.version },
+    headers: { "If-None-Match": document.body.dataset.version || '"none"' },
     signal: AbortSignal.timeout(10000),
   });
   if (response.status === 304) return;
   const next = new DOMParser().parseFromString(await response.text(), "text/html");
-  const signedOut = response.status === 401;
-  if (!signedOut && !next.body.dataset.version) throw new Error(`not a page: ${response.status}`);
+  if (!next.body.dataset.version && !next.getElementById("notice")) throw new Error(`not a page: ${response.status}`);
   document.title = next.title;
-  // Nothing of the fleet stays on the screen of a session that has ended.
-  if (signedOut) document.body.replaceChildren(...next.body.childNodes);
-  else morph(document.body, next.body);
+  // A notice replaces the whole page, so nothing of the fleet stays on the screen without the right to it.
+  morph(document.body, next.body);
+  signedOut = response.status === 401;
 }
 
 async function follow() {
@@ -78,7 +79,7 @@ async function follow() {
     const failed = await refresh().then(() => false, () => true);
     root.classList.toggle("offline", failed);
   }
-  if (!document.getElementById("notice")) setTimeout(follow, 1000);
+  if (!signedOut) setTimeout(follow, 1000);
 }
 
 document.addEventListener("DOMContentLoaded", follow);

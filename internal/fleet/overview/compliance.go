@@ -90,8 +90,15 @@ func (p *Policy) In(cluster *Cluster) Result {
 	return result
 }
 
-// Reported tells whether any cluster has results for it. Without them, no violations means nothing.
-func (p *Policy) Reported() bool { return len(p.results) > 0 }
+// Reported tells whether any cluster has judged anything by it. Without that, no violations means nothing.
+func (p *Policy) Reported() bool {
+	for _, result := range p.results {
+		if result.State == edictv1.Compliant || result.Error+result.ResultCounts.Violations() > 0 {
+			return true
+		}
+	}
+	return false
+}
 
 // StaleIn counts the clusters whose results are the last known.
 func (p *Policy) StaleIn() (n int) {
@@ -165,3 +172,6 @@ func (f *Fleet) Blind() (causes []Cause) {
 	}
 	return causes
 }
+
+// Judged tells whether any engine has the policy in its reports, if only to say that it has not scanned.
+func (p *Policy) Judged() bool { return len(p.results) > 0 }

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
 
@@ -49,7 +48,7 @@ func (d Drift) Object() string {
 func (f *Fleet) Unwatched() (n int) {
 	for _, p := range f.Placements() {
 		watched := meta.IsStatusConditionTrue(p.Status.Conditions, edictv1.ConditionDriftWatched) && p.Cluster.Connection.Green() && !p.Status.ReconciliationSuspended
-		n += one(!watched && p.Profile.Mode != configv1.SyncModeDryRun)
+		n += one(!watched)
 	}
 	return n
 }

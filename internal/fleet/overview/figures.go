@@ -107,7 +107,7 @@ func (p *Placement) ProbeVerdict(probe configv1.ProbeResult) Verdict {
 	switch {
 	case !probe.Passed:
 		return Verdict{State: Failed, Reason: "Failed"}
-	case p.Paused, slices.Contains([]State{Unreachable, Stale, Idle}, p.State):
+	case p.Paused, !p.Cluster.Connection.Green(), slices.Contains([]State{Unreachable, Stale, Idle}, p.State):
 		return Verdict{State: Stale, Reason: "Passed earlier"}
 	}
 	return Verdict{State: Ready, Reason: "Passed"}

@@ -61,9 +61,15 @@ func (f *Fleet) Promotions(profile string) (all []Promotion) {
 					stage.Profile = own
 				}
 			}
-			// A stage that has passed can fail afterwards.
-			if i < current && stage.Profile != nil {
-				stage.State = worse(stage.State, stage.Profile.State)
+			// A stage that has passed can fail afterwards, in view or not.
+			switch own := stage.Profile; {
+			case i >= current:
+			case p.State == Stale:
+				stage.Verdict = p.Verdict
+			case own == nil, own.Clusters == 0, own.Elsewhere != nil:
+				stage.Verdict = Verdict{State: Idle, Reason: "Passed earlier"}
+			default:
+				stage.State = own.State
 			}
 			p.Stages = append(p.Stages, stage)
 		}

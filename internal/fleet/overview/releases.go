@@ -49,6 +49,8 @@ func (p *Placement) release(summary configv1.HelmReleaseSummary) Release {
 		r.Verdict = Verdict{State: Failed, Reason: edictv1.ReasonFailed, Message: summary.FailureMessage}
 	case behind && p.State == Failed:
 		r.Verdict = Verdict{State: Failed, Reason: "Not upgraded", Message: cmp.Or(helm.FailureMessage, p.Message)}
+	case !p.Cluster.Connection.Green():
+		r.Verdict = Verdict{State: Stale, Reason: "Last seen"}
 	case p.State == Unreachable || p.State == Stale || p.State == Idle || p.State == Queued:
 		r.Verdict = Verdict{State: p.State, Reason: p.Reason}
 	case pending, behind:

@@ -6,6 +6,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/fleet/selection"
+	"github.com/edict/edict/internal/kube/object"
 )
 
 // Rollout is how far a profile's content has come.
@@ -108,4 +109,14 @@ func (f *Fleet) Rollouts() (all []Rollout) {
 	urgency := func(r Rollout) int { return 2*one(r.State.NeedsAttention() || r.Stopped()) + one(r.UnderWay()) }
 	slices.SortStableFunc(all, func(a, b Rollout) int { return urgency(b) - urgency(a) })
 	return all
+}
+
+// Gone tells a profile that has been deleted from one that the viewer may not read.
+func (f *Fleet) Gone(id string) bool {
+	kind, namespace := configv1.ClusterProfileKind, object.ProfileName(id).Namespace
+	if namespace != "" {
+		kind = configv1.ProfileKind
+	}
+	profile := f.Profile(id)
+	return (profile == nil || profile.stored == nil) && f.gapIn(kind, namespace) == ""
 }

@@ -97,8 +97,17 @@ func (f *Fleet) DenialSeries(policy *Policy) Series {
 			watched = problem.Earlier(watched, report.CreationTimestamp.Add(-time.Hour))
 		}
 	}
+	// A blind spot has no start on record, so it counts for all hours.
+	view, blind := f.Denials(policy), map[string]bool{}
+	for _, spot := range view.Blind {
+		for _, cluster := range spot.Clusters {
+			if spot.Reason != denials.Incomplete {
+				blind[cluster] = true
+			}
+		}
+	}
 	for i := range s.Points {
-		s.Points[i].Unknown = s.Points[i].Count == 0 && s.Points[i].Start.Before(watched)
+		s.Points[i].Missing, s.Points[i].Unknown = len(blind)+len(view.Unwatched), s.Points[i].Count == 0 && s.Points[i].Start.Before(watched)
 	}
 	return s
 }
@@ -120,9 +129,6 @@ func (f *Fleet) Denials(policy *Policy) *denials.View {
 	v := stored.View(denials.Retention)
 	v.Denials = slices.DeleteFunc(v.Denials, func(d denials.ClusterDenial) bool {
 		return policy != nil && policyengine.IDOfDenier(d.Policy) != policy.PolicyID
-	})
-	v.Blind = slices.DeleteFunc(v.Blind, func(b denials.ClusterBlind) bool {
-		return policy != nil && !policy.isNative() && b.Reason == denials.NativePolicies
 	})
 	slices.Reverse(v.Denials)
 	return v

@@ -143,5 +143,14 @@ func TestStepsAreSafeToPaste(t *testing.T) {
 	f := Build(snapshotOf(t, stage, "promotion {metadata: {name: p}, spec: {stages: [{name: test}, {name: dev}, {name: prod}]}, status: {content: abc, currentStageName: dev, "+readyAs("AwaitingApproval")+"}}"), Scope{})
 	expect(t, "a promotion", f.Steps()[0].Command, `edict approve p abc --reason ""`)
 	stages := f.Promotions("p")[0].Stages
-	expect(t, "its stages", []string{stages[0].Reason, stages[1].Reason, stages[2].Reason}, "[Passed AwaitingApproval Not entered]")
+	expect(t, "its stages", []string{stages[0].Reason, stages[1].Reason, stages[2].Reason}, "[Passed earlier AwaitingApproval Not entered]")
+}
+
+func TestNothingIsGreenOrZeroWithoutEvidence(t *testing.T) {
+	f := Build(snapshotOf(t, "cluster {metadata: {namespace: f, name: a}, status: {"+readyAs("InvalidInput")+"}}",
+		summaryOn("a", "Provisioned", `probes: [{passed: true}], helmReleaseSummaries: [{releaseName: r}], inventory: {releases: [{name: r, revision: 1}]}`)), Scope{})
+	expect(t, "a release and a probe without a connection", []any{f.Clusters[0].Releases()[0].State, f.Figures().Passed}, "[Stale 0]")
+	expect(t, "clusters whose denials are not counted", f.DenialSeries(nil).Points[47].Missing, "1")
+	f.Clusters[0].Compliance.Policies = []edictv1.PolicyCompliance{{Name: "unscanned", State: edictv1.ComplianceIncomplete}}
+	expect(t, "a policy that has judged nothing", f.Policies()[0].Reported(), "false")
 }

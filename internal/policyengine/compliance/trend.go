@@ -29,7 +29,7 @@ func TrendOf(stored []edictv1.TrendPoint, status edictv1.ComplianceStatus) []edi
 
 // Extend notes a status, if its counts are news. It leaves its argument as it is.
 func Extend(trend []edictv1.TrendPoint, status edictv1.ComplianceStatus, now time.Time) []edictv1.TrendPoint {
-	point := edictv1.TrendPoint{Time: metav1.NewTime(now).Rfc3339Copy(), Unknown: status.Totals == nil || status.State == edictv1.ComplianceStale}
+	point := edictv1.TrendPoint{Time: metav1.NewTime(now).Rfc3339Copy(), Unknown: status.Totals == nil || status.State == edictv1.ComplianceStale || status.State == edictv1.ComplianceNoData}
 	before := Counts{Policies: map[string]int64{}}
 	for _, earlier := range trend {
 		before.apply(earlier)
@@ -40,7 +40,9 @@ func Extend(trend []edictv1.TrendPoint, status edictv1.ComplianceStatus, now tim
 			point.Changed[name] = noResults
 		}
 		for _, p := range status.Policies {
-			point.Changed[p.ID().String()] = p.DistinctViolations()
+			if p.State == edictv1.Compliant || p.State == edictv1.Violating {
+				point.Changed[p.ID().String()] = p.DistinctViolations()
+			}
 		}
 		maps.DeleteFunc(point.Changed, func(name string, n int64) bool { was, known := before.Policies[name]; return known && was == n })
 	}

@@ -25,7 +25,7 @@ func TestATrendReplaysEachDaysLastCounts(t *testing.T) {
 				status, counts := edictv1.ComplianceStatus{}, Counts{Known: true, Policies: map[string]int64{}}
 				for _, name := range []string{"a", "b", "c"}[random.IntN(3):] {
 					n := random.Int64N(3)
-					status.Policies = append(status.Policies, edictv1.PolicyCompliance{Name: name, ResultCounts: edictv1.ResultCounts{Fail: n + 1}, Folded: 1})
+					status.Policies = append(status.Policies, edictv1.PolicyCompliance{Name: name, State: edictv1.Violating, ResultCounts: edictv1.ResultCounts{Fail: n + 1}, Folded: 1})
 					counts.Total, counts.Policies[" "+name] = counts.Total+n, n
 				}
 				if status.Totals, last = (&edictv1.ResultCounts{Fail: counts.Total + int64(len(status.Policies))}), fmt.Sprint(counts); random.IntN(5) == 0 {
