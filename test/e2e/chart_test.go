@@ -65,6 +65,7 @@ classificationLua: "function evaluate() return {{namespace = '$NS', name = 'c'}}
 
 // Not parallel: it stops the hub.
 func TestFailoverAndUninstallingTouchNoCluster(t *testing.T) {
+	pushOnly(t, "it counts the probes of the hub itself")
 	w := newWorld(t)
 	c, repository := w.register("c", 0), w.charts()
 	w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("app", "1"))))

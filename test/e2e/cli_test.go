@@ -155,6 +155,7 @@ func TestAContextMayLogInByOIDC(t *testing.T) {
 }
 
 func TestCommandLineSparesWhatItDidNotMake(t *testing.T) {
+	pushOnly(t, "the hub needs no credentials there")
 	t.Parallel()
 	w := newWorld(t)
 	from, source, destination := w.contexts(), w.register("source", 0, "source=$NS"), w.register("destination", 1, "destination=$NS")

@@ -163,6 +163,7 @@ func (t tab) click(selector string) {
 }
 
 func TestDashboardInABrowser(t *testing.T) {
+	pushOnly(t, "it expects the labels of a registration with a kubeconfig")
 	t.Parallel()
 	const markup = "<img src=x onerror=alert(1)>"
 	w := newWorld(t).viewer()

@@ -65,6 +65,7 @@ func (w *world) expectHealth(profile *unstructured.Unstructured, flux kstatus.St
 }
 
 func TestFluxAndArgoReadEveryState(t *testing.T) {
+	pushOnly(t, "it edits an object before an agent has heard of the annotation")
 	t.Parallel()
 	w := newWorld(t)
 	p := profile{w, w.ns + "-p"}

@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheToolsOfMCPAnswerAsTheCommandsDo(t *testing.T) {
+	pushOnly(t, "edict plan and edict policies cannot read such a cluster")
 	t.Parallel()
 	const password = "hunter2-of-the-test"
 	w := newWorld(t).viewer()

@@ -110,6 +110,7 @@ func TestARegistryIsPolledSparingly(t *testing.T) {
 }
 
 func TestANewOpaqueTokenCutsNothing(t *testing.T) {
+	pushOnly(t, "the hub needs no credentials there")
 	t.Parallel()
 	w := newWorld(t)
 	c, repository := w.register("c", 0), w.charts()

@@ -20,6 +20,7 @@ import (
 const ownConfigMaps = "fromManagement: {resources: [{group: '', version: v1, kind: ConfigMap, namespace: $NS}]}\n"
 
 func TestTechsupportCollectsAndWithholds(t *testing.T) {
+	pushOnly(t, "a Techsupport does not read such a cluster")
 	t.Parallel()
 	w := newWorld(t)
 	c, down, repository := w.register("c", 0, "deploy=$NS"), w.register("down", 1), w.charts()
@@ -165,6 +166,7 @@ func TestTechsupportKeepsItsScheduleAndItsLimit(t *testing.T) {
 }
 
 func TestATenantsTechsupportHasOnlyItsRights(t *testing.T) {
+	pushOnly(t, "a Techsupport does not read such a cluster")
 	t.Parallel()
 	w := newWorld(t)
 	w.register("c", 0)
@@ -186,6 +188,7 @@ func TestATenantsTechsupportHasOnlyItsRights(t *testing.T) {
 
 // Not parallel: it restarts the hub.
 func TestARestartSendsNoArchiveTwice(t *testing.T) {
+	pushOnly(t, "a Techsupport does not read such a cluster")
 	w := newWorld(t)
 	c := w.register("c", 0)
 	c.apply(namespace("$NS") + cm("a", "1"))

@@ -62,6 +62,8 @@ func (r *reconciler) delegate(ctx context.Context, s *situation, m *memory, turn
 	files, local := pull.Files{}, localPass{}
 	a, retry, err := r.prepareTask(ctx, s, m, turn, &o.Task, files, resting)
 	if err == nil && !resting {
+		// Content with a part missing is not what Git gives, unless the agent has deployed the rest. A rollback would take its mending for a new commit.
+		m.fromGit = m.fromGit && (len(a.wanted.Unknown()) == 0 || report.Deployed == o.Task.Stored)
 		local, err = r.deployLocal(ctx, s, m, a, &o.Task, report)
 	}
 	if err != nil {
