@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/edict/edict/internal/fleet/overview"
+	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/problem"
 )
 
@@ -81,7 +82,11 @@ func New(ctx context.Context, config Config) (*Gate, error) {
 		return nil, err
 	}
 	g := &Gate{config: config, public: public}
-	if g.client, err = rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: config.CAFile}, Timeout: providerTimeout}); err != nil {
+	authority, err := kube.Authority(&rest.Config{}, config.CAFile)
+	if err == nil {
+		g.client, err = rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: []byte(authority)}, Timeout: providerTimeout})
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the provider's CA cannot be used: %w", err)
 	}
 	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, g.client), config.Issuer)
