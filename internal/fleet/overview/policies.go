@@ -8,14 +8,13 @@ import (
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/deploy/plan"
+	"github.com/edict/edict/internal/deploy/verify"
 	"github.com/edict/edict/internal/history"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/terminal"
 )
-
-// unknownAction is that of a deployed policy whose action is not on record, or not in view.
-const unknownAction = "Unknown"
 
 type deployedPolicy struct {
 	action    string
@@ -65,7 +64,7 @@ func (f *Fleet) AllPolicies() []*Policy {
 			if !policyengine.HasResults(key.GroupKind) {
 				continue
 			}
-			id, next := policyengine.IDOf(key.GroupKind, key.Namespace, key.Name), deployedPolicy{action: cmp.Or(actions[key], unknownAction), placement: p}
+			id, next := policyengine.IDOf(key.GroupKind, key.Namespace, key.Name), deployedPolicy{action: cmp.Or(actions[key], verify.UnknownAction), placement: p}
 			if bound := p.link(key).Policies; len(bound) > 0 {
 				id = bound[0]
 			}
@@ -84,7 +83,7 @@ func (f *Fleet) AllPolicies() []*Policy {
 }
 
 func strictness(action string) int {
-	return slices.Index([]string{policyengine.Defines, policyengine.Modifies, policyengine.Audits, unknownAction, policyengine.EnforcesInPart, policyengine.Enforces}, action)
+	return slices.Index([]string{policyengine.Defines, policyengine.Modifies, policyengine.Audits, verify.UnknownAction, policyengine.EnforcesInPart, policyengine.Enforces}, action)
 }
 
 // Objects are those that the profile has in the cluster, those of its releases included.
@@ -93,7 +92,7 @@ func (p *Placement) Objects() (keys []object.Key) {
 	add := func(entries configv1.ObjectEntries) {
 		for _, e := range entries {
 			if !e.Local {
-				keys = append(keys, history.Policy{Group: e.Group, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name}.Key())
+				keys = append(keys, plan.IDOf(&e).Key)
 			}
 		}
 	}
@@ -143,7 +142,7 @@ func (d deployedPolicy) verdict(r Result) Verdict {
 	// With these, what is in place has passed its checks.
 	sound := p.Green() || slices.Contains([]string{edictv1.ReasonAwaitingClean, edictv1.ReasonRolledBack}, p.Reason) && p.Cluster.Connection.Green() && len(p.Unconfirmed) == 0
 	switch {
-	case d.action == unknownAction:
+	case d.action == verify.UnknownAction:
 		v.State, v.Message = Stale, "its action is not on record, or the history is not in view"
 	case !sound:
 		v.State, v.Message = p.State, fmt.Sprintf("as last deployed; its profile is %s here: %s", p.Word(), p.Message)

@@ -81,8 +81,8 @@ func (f *Fleet) ViolationSeries(policy *Policy) Series {
 	return s
 }
 
-// DenialSeries counts the refused requests by the hour. policy is nil for all.
-func (f *Fleet) DenialSeries(policy *Policy) Series {
+// DenialSeries counts the refused requests by the hour. policy is nil for all, and view is what Denials gives for it.
+func (f *Fleet) DenialSeries(policy *Policy, view *denials.View) Series {
 	s, watched := newSeries("denial", time.Hour, int(denials.CountedSpan/time.Hour)), time.Now()
 	for _, report := range f.denials {
 		if !f.covers(report.Namespace + "/" + report.Name) {
@@ -98,7 +98,7 @@ func (f *Fleet) DenialSeries(policy *Policy) Series {
 		}
 	}
 	// A blind spot has no start on record, so it counts for all hours.
-	view, blind := f.Denials(policy), map[string]bool{}
+	blind := map[string]bool{}
 	for _, spot := range view.Blind {
 		for _, cluster := range spot.Clusters {
 			if spot.Reason != denials.Incomplete {

@@ -125,7 +125,7 @@ func TestAPolicyIsGreenOnlyWhereItEnforces(t *testing.T) {
 	}
 	expect(t, "actions", strings.Join(got, ", "), "tag Enforce Failed 1, tag Unknown Stale 1, tag Audit Idle 1, tag Enforce Ready 1, v Enforce Failed 1, v Enforce Ready 3")
 	expect(t, "exceptions", []int{len(f.Exceptions(policies[0])), len(f.Exceptions(policies[1]))}, "[4 0]")
-	points := f.DenialSeries(policies[0]).Points
+	points := f.DenialSeries(policies[0], f.Denials(policies[0])).Points
 	expect(t, "denials", points[46].Count+points[47].Count, "3")
 	expect(t, "one deploy on all clusters", f.Events()[0].Clusters, "[f/a f/b f/c f/d]")
 }
@@ -150,7 +150,7 @@ func TestNothingIsGreenOrZeroWithoutEvidence(t *testing.T) {
 	f := Build(snapshotOf(t, "cluster {metadata: {namespace: f, name: a}, status: {"+readyAs("InvalidInput")+"}}",
 		summaryOn("a", "Provisioned", `probes: [{passed: true}], helmReleaseSummaries: [{releaseName: r}], inventory: {releases: [{name: r, revision: 1}]}`)), Scope{})
 	expect(t, "a release and a probe without a connection", []any{f.Clusters[0].Releases()[0].State, f.Figures().Passed}, "[Stale 0]")
-	expect(t, "clusters whose denials are not counted", f.DenialSeries(nil).Points[47].Missing, "1")
+	expect(t, "clusters whose denials are not counted", f.DenialSeries(nil, f.Denials(nil)).Points[47].Missing, "1")
 	f.Clusters[0].Compliance.Policies = []edictv1.PolicyCompliance{{Name: "unscanned", State: edictv1.ComplianceIncomplete}}
 	expect(t, "a policy that has judged nothing", f.Policies()[0].Reported(), "false")
 }
