@@ -26,9 +26,12 @@ func TestTheToolsOfMCPAnswerAsTheCommandsDo(t *testing.T) {
 	p := w.profile("p", withDrift+refs("s"))
 	p.ready()
 	w.source("s", "", "a", content("two"))
+	// The profile may still be Ready from before, and a deploy that is under way would overwrite the edit.
+	login := ref{"v1", "Secret", "$NS", "login"}
 	c.await(configMap("a"), "/data/v", "two")
+	c.await(login, "/data/password", base64.StdEncoding.EncodeToString([]byte(password+"two")))
 	p.ready()
-	c.patchAs("intruder", ref{"v1", "Secret", "$NS", "login"}, "stringData: {password: "+password+"-by-hand}")
+	c.patchAs("intruder", login, "stringData: {password: "+password+"-by-hand}")
 	w.awaitRepairs(1)
 	file := filepath.Join(t.TempDir(), "source.yaml")
 	w.must(os.WriteFile(file, []byte(w.expand(sourceFile("s", "", content("three")))), 0o600))
