@@ -7,6 +7,7 @@ import (
 	"time"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/terminal"
 )
@@ -20,7 +21,7 @@ func countTexts(c edictv1.ResultCounts) (texts []string) {
 
 // complianceRecords gives every cluster a row, so that one without data is not taken for clean.
 // The column "message" takes what there is to say of a cluster as a whole.
-func complianceRecords(clusters []auditedCluster, columns []string, of func(auditedCluster, edictv1.PolicyCompliance) [][]string) [][]string {
+func complianceRecords(clusters []overview.Audit, columns []string, of func(overview.Audit, edictv1.PolicyCompliance) [][]string) [][]string {
 	records := [][]string{append([]string{"cluster_namespace", "cluster", "cluster_state", "source", "policy", "severity"}, columns...)}
 	for _, c := range clusters {
 		start, before := []string{c.Namespace, c.Name, string(c.State)}, len(records)
@@ -44,9 +45,9 @@ func complianceRecords(clusters []auditedCluster, columns []string, of func(audi
 	return records
 }
 
-func policyRecords(clusters []auditedCluster) [][]string {
+func policyRecords(clusters []overview.Audit) [][]string {
 	columns := []string{"state", "pass", "fail", "warn", "error", "skip", "message", "kinds", "scanned", "oldest_result"}
-	return complianceRecords(clusters, columns, func(c auditedCluster, policy edictv1.PolicyCompliance) [][]string {
+	return complianceRecords(clusters, columns, func(c overview.Audit, policy edictv1.PolicyCompliance) [][]string {
 		var scanned, oldest string
 		if policy.Scanned != nil {
 			scanned = strconv.FormatBool(*policy.Scanned)
@@ -54,18 +55,18 @@ func policyRecords(clusters []auditedCluster) [][]string {
 		if policy.OldestResultAt != nil {
 			oldest = policy.OldestResultAt.UTC().Format(time.RFC3339)
 		}
-		return [][]string{slices.Concat([]string{string(stateIn(c, &policy))}, countTexts(policy.ResultCounts),
+		return [][]string{slices.Concat([]string{string(c.StateOf(&policy))}, countTexts(policy.ResultCounts),
 			[]string{strings.Join(compliance.Caveats(policy), ". "), strings.Join(policy.Kinds, " "), scanned, oldest})}
 	})
 }
 
 // violationRecords ends each row with its group, if there is a label to group by.
-func violationRecords(clusters []auditedCluster, label string) [][]string {
+func violationRecords(clusters []overview.Audit, label string) [][]string {
 	columns := []string{"result", "count", "kind", "namespace", "name", "rule", "message"}
 	if label != "" {
 		columns = append(columns, "group")
 	}
-	return complianceRecords(clusters, columns, func(c auditedCluster, policy edictv1.PolicyCompliance) (records [][]string) {
+	return complianceRecords(clusters, columns, func(c overview.Audit, policy edictv1.PolicyCompliance) (records [][]string) {
 		add := func(cells ...string) { records = append(records, cells[:len(columns)]) }
 		for _, v := range policy.Violations {
 			add(string(v.Result), strconv.FormatInt(v.Results(), 10), v.Kind, v.Namespace, v.Name, v.Rule, v.Message, compliance.LabelOf(c.Namespaces, v, label))

@@ -29,7 +29,7 @@ type groupedViolation struct {
 }
 
 // groupByLabel has the groups without a value last.
-func groupByLabel(clusters []auditedCluster, key string) []*labelGroup {
+func groupByLabel(clusters []overview.Audit, key string) []*labelGroup {
 	groups := map[string]*labelGroup{}
 	for i, c := range clusters {
 		for _, policy := range c.Policies {

@@ -8,21 +8,22 @@ import (
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/policyengine/compliance/live"
 )
 
 // auditLive sums up without limits. A cluster that cannot be read is Stale, and spoils no other.
-func auditLive(ctx context.Context, hub *hubClient, picked []libv1.SveltosCluster, step func()) ([]auditedCluster, error) {
+func auditLive(ctx context.Context, hub *hubClient, picked []libv1.SveltosCluster, step func()) ([]overview.Audit, error) {
 	var group errgroup.Group
 	group.SetLimit(clustersAtOnce)
-	clusters := make([]auditedCluster, len(picked))
+	clusters := make([]overview.Audit, len(picked))
 	for i := range picked {
 		group.Go(func() error {
 			defer step()
 			c := &clusters[i]
-			if *c = unaudited(&picked[i], edictv1.ComplianceNoData, "compliance is turned off for this cluster"); c.exempt {
+			if *c = overview.Unaudited(&picked[i], "compliance is turned off for this cluster"); c.Exempt {
 				return nil
 			}
 			sum, err := sumLive(ctx, hub, &picked[i])

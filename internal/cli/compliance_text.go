@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/policyengine/compliance"
 	"github.com/edict/edict/internal/terminal"
 )
@@ -17,7 +18,7 @@ const matrixColumns = 12
 // complianceView words results for a terminal.
 type complianceView struct {
 	*terminal.Printer
-	clusters   []auditedCluster
+	clusters   []overview.Audit
 	wide, live bool
 }
 
@@ -37,7 +38,7 @@ func complianceStyle(state edictv1.ComplianceState) terminal.Style {
 }
 
 // title leaves out a namespace that all share.
-func (v complianceView) title(c auditedCluster) string {
+func (v complianceView) title(c overview.Audit) string {
 	if v.clusters[0].Namespace == v.clusters[len(v.clusters)-1].Namespace {
 		return c.Name
 	}
@@ -127,7 +128,7 @@ func (v complianceView) matrix(policies []*policyRow) (header []string, rows [][
 	for _, policy := range policies {
 		row := terminal.Cells(policy.title, cmp.Or(policy.severity, "-"))
 		for i, result := range policy.in {
-			state, text := stateIn(v.clusters[i], result), ""
+			state, text := v.clusters[i].StateOf(result), ""
 			if state == edictv1.Violating {
 				text = fmt.Sprint(result.DistinctViolations())
 			} else if state == edictv1.ComplianceIncomplete && result.Error == 0 {
@@ -146,7 +147,7 @@ func (v complianceView) tally(policies []*policyRow) (header []string, rows [][]
 	for _, policy := range policies {
 		counts := map[edictv1.ComplianceState]int{}
 		for i, result := range policy.in {
-			counts[stateIn(v.clusters[i], result)]++
+			counts[v.clusters[i].StateOf(result)]++
 		}
 		row := terminal.Cells(policy.title)
 		for _, state := range []edictv1.ComplianceState{edictv1.Violating, edictv1.Compliant, edictv1.ComplianceIncomplete, edictv1.ComplianceNoData, edictv1.ComplianceStale} {
@@ -159,17 +160,6 @@ func (v complianceView) tally(policies []*policyRow) (header []string, rows [][]
 		rows = append(rows, row)
 	}
 	return []string{"POLICY", "VIOLATING", "OK", "INCOMPLETE", "NO DATA", "STALE"}, rows
-}
-
-// stateIn is a policy's state in a cluster, where it may have no result.
-func stateIn(c auditedCluster, result *edictv1.PolicyCompliance) edictv1.ComplianceState {
-	switch {
-	case c.State == edictv1.ComplianceStale:
-		return c.State
-	case result == nil:
-		return edictv1.ComplianceNoData
-	}
-	return result.State
 }
 
 func (v complianceView) violations() {

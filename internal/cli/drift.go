@@ -2,11 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +56,7 @@ type pastDrift struct {
 	// Outcome and ClosedAt are set once drift that was not repaired at first no longer stands as recorded.
 	Outcome  edictv1.DriftOutcome `json:"outcome,omitempty"`
 	ClosedAt *metav1.Time         `json:"closedAt,omitempty"`
+	verdict  overview.Verdict
 }
 
 func driftCommand() *cobra.Command {
@@ -125,20 +124,10 @@ func (o *driftOptions) read(ctx context.Context, hub client.Reader, objects []st
 	if err := hub.List(ctx, &records, client.InNamespace(o.namespace())); err != nil {
 		return history, err
 	}
-	if hubs := o.hubs(ctx, hub); hubs.Stopped() {
-		history.Outage = &hubs.Silence
+	history.Outage, history.Drifts = o.hubs(ctx, hub).Outage(), []pastDrift{}
+	for _, d := range overview.Recorded(picked, records.Items, overview.DriftFilter{Profile: o.profile, Since: time.Duration(o.since), Objects: objects}) {
+		history.Drifts = append(history.Drifts, pastDrift{d.Namespace, d.Spec, d.Status.Outcome, d.Status.ClosedAt, d.Verdict()})
 	}
-	selected := map[client.ObjectKey]bool{}
-	for i := range picked {
-		selected[client.ObjectKeyFromObject(&picked[i])] = true
-	}
-	history.Drifts = []pastDrift{}
-	for _, record := range records.Items {
-		if selected[client.ObjectKey{Namespace: record.Namespace, Name: record.Spec.Cluster}] && o.admits(record.Spec, objects) {
-			history.Drifts = append(history.Drifts, pastDrift{record.Namespace, record.Spec, record.Status.Outcome, record.Status.ClosedAt})
-		}
-	}
-	slices.SortStableFunc(history.Drifts, func(a, b pastDrift) int { return a.DetectedAt.Compare(b.DetectedAt.Time) })
 	if o.limit > 0 {
 		history.Omitted = max(len(history.Drifts)-o.limit, 0)
 	}
@@ -146,21 +135,7 @@ func (o *driftOptions) read(ctx context.Context, hub client.Reader, objects []st
 	return history, nil
 }
 
-func (o *driftOptions) admits(d edictv1.Drift, objects []string) bool {
-	return (o.profile == "" || d.Profile == o.profile || strings.HasSuffix(d.Profile, "/"+o.profile)) &&
-		(o.since == 0 || time.Since(d.DetectedAt.Time) <= time.Duration(o.since)) &&
-		(len(objects) == 0 || slices.ContainsFunc(objects, func(wanted string) bool {
-			return wanted == d.Object.Name || wanted == d.Object.Namespace+"/"+d.Object.Name || strings.EqualFold(wanted, d.Object.Kind+"/"+d.Object.Name)
-		}))
-}
-
-func (d pastDrift) action() terminal.Text {
-	if d.Outcome != "" {
-		return terminal.Plain.Of(string(d.Action) + ", then " + strings.ToLower(string(d.Outcome)))
-	}
-	styles := map[edictv1.DriftAction]terminal.Style{edictv1.ActionRepaired: terminal.Green, edictv1.ActionFailed: terminal.Red}
-	return cmp.Or(styles[d.Action], terminal.Yellow).Of(string(d.Action))
-}
+func (d pastDrift) action() terminal.Text { return stateStyle(d.verdict.State).Of(d.verdict.Reason) }
 
 func printDriftTable(p *terminal.Printer, drifts []pastDrift) {
 	var rows [][]terminal.Text

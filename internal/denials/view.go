@@ -126,6 +126,14 @@ func (s Stored) View(span time.Duration) *View {
 
 func isReported(status edictv1.DenialStatus) bool { return len(status.Engines)+len(status.Blind) > 0 }
 
+// SeenSince is the time from which no refusal by an engine can have been missed. A hub cannot know for how long it was away before its watch.
+func SeenSince(engine edictv1.WatchedEngine) time.Time {
+	if engine.ListedAt == nil {
+		return time.Now()
+	}
+	return engine.ListedAt.Add(-eventLife)
+}
+
 // gaps are the parts of the span that a report does not cover.
 func gaps(status edictv1.DenialStatus, now time.Time, span time.Duration) (spots []edictv1.BlindSpot) {
 	add := func(format string, args ...any) {
@@ -138,9 +146,9 @@ func gaps(status edictv1.DenialStatus, now time.Time, span time.Duration) (spots
 		add("denials are kept for %.0f hours", Retention.Hours())
 	}
 	for _, engine := range status.Engines {
-		if engine.ListedAt != nil && now.Sub(engine.ListedAt.Time)+eventLife < min(span, Retention) {
+		if since := SeenSince(engine); engine.ListedAt != nil && now.Sub(since) < min(span, Retention) {
 			// To the minute, so that the clusters of one hub share a line.
-			from := engine.ListedAt.Add(time.Minute - eventLife).Truncate(time.Minute)
+			from := since.Add(time.Minute).Truncate(time.Minute)
 			add("%s's denials from before %s may be missing: the hub's watch began an hour later, and Events expire", engine.Name, from.UTC().Format(time.RFC3339))
 		}
 	}

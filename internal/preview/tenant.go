@@ -6,13 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
-	"github.com/edict/edict/internal/fleet/capi"
 	"github.com/edict/edict/internal/kube"
-	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/kube/source"
 	"github.com/edict/edict/internal/tenant"
 )
@@ -24,8 +21,7 @@ func (r *previewer) asTenant(profile *configv1.ClusterProfile, target *libv1.Sve
 		return read
 	}
 	return func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
-		// The hub reads these two for every profile, with its own rights.
-		if kind.GroupKind() == object.ConfigMapKind && name == r.renderer.LuaMethods || kind.GroupKind() == capi.ClusterKind.GroupKind() && name == client.ObjectKeyFromObject(target) {
+		if r.renderer.ReadsForAll(target, kind.GroupKind(), name) {
 			return read(ctx, kind, name)
 		}
 		body, err := r.hub.tenants.As(owner, read)(ctx, kind, name)

@@ -70,3 +70,9 @@ func (j *job) readCapi(kind schema.GroupVersionKind, name string) (map[string]an
 	}
 	return object.WithMetadata(body, object.ManagedFields, nil), nil
 }
+
+// ReadsForAll tells the two objects that every render for a cluster reads. They are no profile's choice, so a tenant needs no right to them.
+func (r *Renderer) ReadsForAll(cluster *libv1.SveltosCluster, kind schema.GroupKind, name types.NamespacedName) bool {
+	return kind == object.ConfigMapKind && name == r.LuaMethods ||
+		kind == capi.ClusterKind.GroupKind() && name == types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Name}
+}

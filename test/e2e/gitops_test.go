@@ -65,7 +65,6 @@ func (w *world) expectHealth(profile *unstructured.Unstructured, flux kstatus.St
 }
 
 func TestFluxAndArgoReadEveryState(t *testing.T) {
-	pushOnly(t, "it edits an object before an agent has heard of the annotation")
 	t.Parallel()
 	w := newWorld(t)
 	p := profile{w, w.ns + "-p"}
@@ -118,6 +117,9 @@ func TestFluxAndArgoReadEveryState(t *testing.T) {
 
 	p.patch("metadata: {annotations: {" + edictv1.DriftAnnotation + ": " + edictv1.DriftReport + "}}")
 	w.hub.await(p.summary(a), "/metadata/annotations/edict.dev~1drift", edictv1.DriftReport)
+	// An agent that has this later content has heard of the annotation.
+	w.source("s", "", "k", rule("r", "Enforce")+rule("later", "Audit"))
+	a.await(ruleRef("later"), "/spec/action", "Audit")
 	a.patch(ruleRef("r"), "spec: {action: Audit}")
 	reaches(p, edictv1.ReasonDrifted, kstatus.InProgressStatus, "Degraded")
 	a.patch(ruleRef("r"), "spec: {action: Enforce}")

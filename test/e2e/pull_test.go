@@ -32,7 +32,8 @@ func TestPullRegistration(t *testing.T) {
 	w.edict(2, "cluster register a --pull --hub-url http://hub", "https://host:6443")
 
 	// One that comes from Git says what it lacks.
-	w.hub.apply("{apiVersion: " + libAPI + ", kind: SveltosCluster, metadata: {namespace: $NS, name: edge, labels: {test: $NS}}, spec: {pullMode: true}}")
+	w.hub.apply("{apiVersion: " + libAPI + ", kind: SveltosCluster, metadata: {namespace: $NS, name: edge, labels: {test: $NS}}, spec: {pullMode: true, kubeconfigName: old}}")
+	w.hub.awaitCondition(c.ref(), libv1.ConditionCredentialsUsed, libv1.ReasonPullMode, "remove spec.kubeconfigName")
 	w.hub.awaitCondition(c.ref(), edictv1.ConditionReady, edictv1.ReasonInvalidInput, "edict cluster register edge --namespace $NS --pull")
 	register := func(flags string) string {
 		manifest, _, _ := strings.Cut(w.edict(0, "cluster register edge -n $NS --pull --token-lifetime 10m "+flags, "kind: Deployment", "image: registry.example.com/edict:1"), w.ns+"/edge is registered")

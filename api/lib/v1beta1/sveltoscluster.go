@@ -19,6 +19,9 @@ const (
 	// ConditionTokenRenewed is present with tokenRequestRenewalOption, and false while renewals fail.
 	ConditionTokenRenewed = "TokenRenewed"
 	ReasonRenewed         = "Renewed"
+	// ConditionCredentialsUsed is present, and false, on a cluster in pull mode whose spec still names credentials.
+	ConditionCredentialsUsed = "CredentialsUsed"
+	ReasonPullMode           = "PullMode"
 	// ReasonCheckFailed is that of Ready while a readiness or liveness check fails.
 	ReasonCheckFailed = "CheckFailed"
 )

@@ -5,15 +5,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/download/artifact"
-	"github.com/edict/edict/internal/fleet/capi"
 	"github.com/edict/edict/internal/fleet/selection"
 	"github.com/edict/edict/internal/kube"
-	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/render"
 	"github.com/edict/edict/internal/revision"
 	"github.com/edict/edict/internal/tenant"
@@ -41,8 +38,7 @@ func (r *reconciler) input(profile *configv1.ClusterProfile, spec *configv1.Spec
 		return get(ctx, subscription, kind, name)
 	}
 	read := func(ctx context.Context, kind schema.GroupVersionKind, name types.NamespacedName) (map[string]any, error) {
-		// These two are read for every profile, and are not its choice.
-		if kind.GroupKind() == object.ConfigMapKind && name == r.LuaMethods || kind.GroupKind() == capi.ClusterKind.GroupKind() && name == client.ObjectKeyFromObject(target) {
+		if r.renderer.ReadsForAll(target, kind.GroupKind(), name) {
 			return asHub(ctx, kind, name)
 		}
 		return r.Sources.As(tenant.Of(profile.Labels), asHub)(ctx, kind, name)

@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -168,4 +170,24 @@ func (l *listener) status(registration *libv1.SveltosCluster, health kube.Health
 		status.Installed = agentstatus.Condition{Reason: readiness.Reason(problem.From(l.unpatched).Kind), Message: l.unpatched.Error() + "; meanwhile the agent is left as it is"}
 	}
 	return status
+}
+
+// showUnusedCredentials names the fields that pull mode has no use for. They do not stop the cluster, which may have been moved with them.
+func showUnusedCredentials(registration *libv1.SveltosCluster, status *libv1.SveltosClusterStatus) {
+	spec, conditions := registration.Spec, readiness.Conditions{List: &status.Conditions, Generation: registration.Generation}
+	conditions.Remove(libv1.ConditionTokenRenewed)
+	var unused []string
+	for field, set := range map[string]bool{
+		"spec.kubeconfigName": spec.KubeconfigName != "", "spec.kubeconfigKeyName": spec.KubeconfigKeyName != "",
+		"spec.workloadIdentity": spec.WorkloadIdentity != nil, "spec.tokenRequestRenewalOption": spec.TokenRequestRenewalOption != nil,
+	} {
+		if set {
+			unused = append(unused, field)
+		}
+	}
+	if slices.Sort(unused); len(unused) == 0 {
+		conditions.Remove(libv1.ConditionCredentialsUsed)
+		return
+	}
+	conditions.Set(libv1.ConditionCredentialsUsed, false, libv1.ReasonPullMode, "the hub never connects to a cluster in pull mode; remove "+strings.Join(unused, ", ")+", and any kubeconfig Secret")
 }

@@ -135,6 +135,7 @@ func (r *reconciler) reconcile(ctx context.Context, registration *libv1.SveltosC
 	status := describe(registration, health, reason, checked)
 	if window.show(registration, &status); registration.Spec.PullMode {
 		m.listener.status(registration, health).Show(registration, &status)
+		showUnusedCredentials(registration, &status)
 	} else {
 		r.agents.Show(registration, &status)
 		again = reconciling.Sooner(again, r.renew(ctx, m, registration, conn, with, &status))

@@ -76,7 +76,7 @@ func Build(snapshot Snapshot, scope Scope) *Fleet {
 	fleet.Narrowed, fleet.registered, fleet.timelines = b.partial, b.clusters, sync.OnceValue(fleet.joinHistories)
 	for _, id := range slices.SortedFunc(maps.Keys(b.clusters), Natural) {
 		if cluster := b.clusters[id]; scope.hasCluster(id, cluster.Labels) {
-			cluster.Compliance, cluster.trend = complianceOf(cluster, b.audits[id])
+			cluster.Compliance, cluster.trend = complianceOf(cluster, b.audits[id], snapshot.Outage)
 			fleet.Clusters = append(fleet.Clusters, cluster)
 		}
 	}

@@ -27,18 +27,6 @@ type Result struct {
 	Cluster *Cluster
 }
 
-// complianceOf does not wait for the hub to mark the report of a lost cluster.
-func complianceOf(cluster *Cluster, report *edictv1.ComplianceReport) (status edictv1.ComplianceStatus, trend []edictv1.TrendPoint) {
-	if report == nil {
-		status.State, status.Message = edictv1.ComplianceNoData, "no ComplianceReport for this cluster is in view"
-		return status, nil
-	}
-	if status = report.Status; cluster.Connection.State == Unreachable && status.Totals != nil && status.State != edictv1.ComplianceStale {
-		status.State, status.Message = edictv1.ComplianceStale, cluster.Connection.Message
-	}
-	return status, report.Trend
-}
-
 type policySet map[edictv1.PolicyID]*Policy
 
 func (s policySet) of(id edictv1.PolicyID) *Policy {

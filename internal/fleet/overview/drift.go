@@ -1,11 +1,15 @@
 package overview
 
 import (
+	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
+	libv1 "github.com/edict/edict/api/lib/v1beta1"
 )
 
 // Drift is one change by hand, with its outcome.
@@ -19,10 +23,46 @@ type Drift struct {
 func (f *Fleet) Drifts() (all []Drift) {
 	for _, record := range f.Drift {
 		if outcome := record.Status.Outcome; outcome != edictv1.OutcomeRepaired && outcome != edictv1.OutcomeSuperseded {
-			all = append(all, Drift{record, record.Namespace + "/" + record.Spec.Cluster})
+			all = append(all, driftOf(record))
 		}
 	}
 	return all
+}
+
+// DriftFilter narrows the records. Its zero value admits all.
+type DriftFilter struct {
+	// Profile may leave out a Profile's namespace.
+	Profile string
+	Since   time.Duration
+	// Objects are each NAME, NAMESPACE/NAME or KIND/NAME.
+	Objects []string
+}
+
+func (f DriftFilter) admits(d edictv1.Drift) bool {
+	return (f.Profile == "" || d.Profile == f.Profile || strings.HasSuffix(d.Profile, "/"+f.Profile)) &&
+		(f.Since == 0 || time.Since(d.DetectedAt.Time) <= f.Since) &&
+		(len(f.Objects) == 0 || slices.ContainsFunc(f.Objects, func(wanted string) bool {
+			return wanted == d.Object.Name || wanted == d.Object.Namespace+"/"+d.Object.Name || strings.EqualFold(wanted, d.Object.Kind+"/"+d.Object.Name)
+		}))
+}
+
+// Recorded gives every record of some clusters that a filter admits, with the oldest first.
+func Recorded(clusters []libv1.SveltosCluster, records []edictv1.DriftRecord, filter DriftFilter) (all []Drift) {
+	picked := map[string]bool{}
+	for i := range clusters {
+		picked[client.ObjectKeyFromObject(&clusters[i]).String()] = true
+	}
+	for i := range records {
+		if d := driftOf(&records[i]); picked[d.ClusterID] && filter.admits(d.Spec) {
+			all = append(all, d)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Drift) int { return a.Spec.DetectedAt.Compare(b.Spec.DetectedAt.Time) })
+	return all
+}
+
+func driftOf(record *edictv1.DriftRecord) Drift {
+	return Drift{record, record.Namespace + "/" + record.Spec.Cluster}
 }
 
 // Verdict is green for a drift that has been repaired.

@@ -29,6 +29,14 @@ type Liveness struct {
 // Stopped tells whether the view is out of date.
 func (l Liveness) Stopped() bool { return l.Silence.Message != "" }
 
+// Outage is nil while the hubs run.
+func (l Liveness) Outage() *Outage {
+	if !l.Stopped() {
+		return nil
+	}
+	return &l.Silence
+}
+
 // HubLiveness takes all the clusters of a namespace, or of the fleet if that is empty.
 func HubLiveness(ctx context.Context, reader client.Reader, namespace string, clusters []*libv1.SveltosCluster) Liveness {
 	return judgeHubs(clusters, namespace == "", time.Now(), func(hub string) (renewed time.Time) {

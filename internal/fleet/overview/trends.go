@@ -7,7 +7,6 @@ import (
 	"github.com/edict/edict/internal/denials"
 	"github.com/edict/edict/internal/policyengine"
 	"github.com/edict/edict/internal/policyengine/compliance"
-	"github.com/edict/edict/internal/problem"
 )
 
 const (
@@ -83,9 +82,12 @@ func (f *Fleet) ViolationSeries(policy *Policy) Series {
 
 // DenialSeries counts the refused requests by the hour. policy is nil for all, and view is what Denials gives for it.
 func (f *Fleet) DenialSeries(policy *Policy, view *denials.View) Series {
-	s, watched := newSeries("denial", time.Hour, int(denials.CountedSpan/time.Hour)), time.Now()
+	s := newSeries("denial", time.Hour, int(denials.CountedSpan/time.Hour))
+	// seenSince has the time from which each cluster's counts are whole.
+	seenSince := map[string]time.Time{}
 	for _, report := range f.denials {
-		if !f.covers(report.Namespace + "/" + report.Name) {
+		id := report.Namespace + "/" + report.Name
+		if !f.covers(id) {
 			continue
 		}
 		for _, hour := range report.Status.Hours {
@@ -93,8 +95,10 @@ func (f *Fleet) DenialSeries(policy *Policy, view *denials.View) Series {
 				s.add(hour.Start.Time, hour.Count)
 			}
 		}
-		if len(report.Status.Engines) > 0 && !policy.isNative() {
-			watched = problem.Earlier(watched, report.CreationTimestamp.Add(-time.Hour))
+		for _, engine := range report.Status.Engines {
+			if since := denials.SeenSince(engine); since.After(seenSince[id]) && !policy.isNative() {
+				seenSince[id] = since
+			}
 		}
 	}
 	// A blind spot has no start on record, so it counts for all hours.
@@ -107,7 +111,13 @@ func (f *Fleet) DenialSeries(policy *Policy, view *denials.View) Series {
 		}
 	}
 	for i := range s.Points {
-		s.Points[i].Missing, s.Points[i].Unknown = len(blind)+len(view.Unwatched), s.Points[i].Count == 0 && s.Points[i].Start.Before(watched)
+		point, seen := &s.Points[i], false
+		point.Missing = len(blind) + len(view.Unwatched)
+		for id, since := range seenSince {
+			seen = seen || !point.Start.Before(since)
+			point.Missing += one(point.Start.Before(since) && !blind[id])
+		}
+		point.Unknown = point.Count == 0 && !seen
 	}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +13,7 @@ import (
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/internal/denials"
 )
 
 // snapshotOf reads documents that each begin with their kind and a space.
@@ -20,7 +22,7 @@ func snapshotOf(t *testing.T, documents ...string) (s Snapshot) {
 		kind, text, _ := strings.Cut(document, " ")
 		o := map[string]client.Object{
 			"cluster": &libv1.SveltosCluster{}, "profile": &configv1.ClusterProfile{}, "summary": &configv1.ClusterSummary{}, "drift": &edictv1.DriftRecord{},
-			"promotion": &configv1.ClusterPromotion{}, "denials": &edictv1.DenialReport{},
+			"promotion": &configv1.ClusterPromotion{}, "denials": &edictv1.DenialReport{}, "compliance": &edictv1.ComplianceReport{},
 		}[kind]
 		if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "$NOW", metav1.NowMicro().UTC().Format(metav1.RFC3339Micro))), o); err != nil {
 			t.Fatal(document, err)
@@ -153,4 +155,15 @@ func TestNothingIsGreenOrZeroWithoutEvidence(t *testing.T) {
 	expect(t, "clusters whose denials are not counted", f.DenialSeries(nil, f.Denials(nil)).Points[47].Missing, "1")
 	f.Clusters[0].Compliance.Policies = []edictv1.PolicyCompliance{{Name: "unscanned", State: edictv1.ComplianceIncomplete}}
 	expect(t, "a policy that has judged nothing", f.Policies()[0].Reported(), "false")
+}
+
+func TestHoursBeforeAWatchAreNotZero(t *testing.T) {
+	report := func(cluster string, ago time.Duration) string {
+		return fmt.Sprintf(`denials {metadata: {namespace: f, name: %s}, status: {engines: [{name: Kyverno, listedAt: "%s"}]}}`, cluster, time.Now().Add(-ago).UTC().Format(time.RFC3339))
+	}
+	f := Build(snapshotOf(t, clusterNamed("a", ""), clusterNamed("b", ""), report("a", 20*time.Hour), report("b", 5*time.Hour)), Scope{})
+	points := f.DenialSeries(nil, &denials.View{}).Points
+	for ago, want := range map[int]string{30: "[true 2]", 10: "[false 1]", 2: "[false 0]"} {
+		expect(t, fmt.Sprint(ago, " hours ago"), []any{points[47-ago].Unknown, points[47-ago].Missing}, want)
+	}
 }
