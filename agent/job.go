@@ -9,6 +9,7 @@ import (
 
 	"github.com/edict/edict/agent/internal/match"
 	"github.com/edict/edict/agent/internal/watch"
+	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/lua"
 	"github.com/edict/edict/internal/problem"
 	"github.com/edict/edict/internal/redact"
@@ -174,15 +175,23 @@ func (j *job) objects() []*watch.Object {
 
 // runScript decodes the script's result into a pointer, and gives the words of it that may be shown.
 func (j *job) runScript(objects []*watch.Object, into any) (redact.Vocabulary, error) {
-	contents := make([]map[string]any, len(objects))
+	script := j.spec.compiled.script
 	filter := watch.Filter{ManagedFields: slices.ContainsFunc(j.selections, func(s *match.Selection) bool { return s.Filter.ManagedFields })}
-	for i, object := range objects {
+	// Only Secrets, whose values must be withheld, and managedFields, which are kept apart, need decoding beforehand.
+	if !filter.ManagedFields && !slices.ContainsFunc(j.selections, func(s *match.Selection) bool { return s.Filter.Kind.GroupKind() == object.SecretKind }) {
+		documents := make([]lua.Document, len(objects))
+		for i, o := range objects {
+			documents[i] = o.Body
+		}
+		return nil, script.EvaluateInto(j.ctx, lua.Input{Global: "resources", Value: documents}, into)
+	}
+	contents := make([]map[string]any, len(objects))
+	for i, o := range objects {
 		var err error
-		if contents[i], err = object.Decode(filter); err != nil {
+		if contents[i], err = o.Decode(filter); err != nil {
 			return nil, err
 		}
 	}
-	script := j.spec.compiled.script
 	if err := script.EvaluateInto(j.ctx, lua.Input{Global: "resources", Value: contents}, into); err != nil {
 		return nil, match.Conceal(err, match.Secrets(contents...))
 	}

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edict/edict/internal/fleet/overview"
@@ -36,6 +37,9 @@ func chartOf(s overview.Series) chart {
 		layout = "2 Jan"
 	}
 	c := chart{Width: slot * 0.86, Peak: terminal.Count(peak, s.Unit), From: s.Points[0].Start.Format(layout)}
+	if !slices.ContainsFunc(s.Points, func(p overview.Point) bool { return !p.Unknown }) {
+		c.Peak = "no data"
+	}
 	for i, point := range s.Points {
 		col := column{X: slot * float64(i), Title: terminal.Count(point.Count, s.Unit), Unknown: point.Unknown, Partial: point.Missing > 0}
 		switch {
@@ -48,7 +52,7 @@ func chartOf(s overview.Series) chart {
 		if point.Count > 0 {
 			col.Height = max(3, 100*float64(point.Count)/float64(peak))
 		}
-		c.Summary = fmt.Sprintf("Since %s: at most %s; now %s", c.From, c.Peak, col.Title)
+		c.Summary = fmt.Sprintf("Since %s, highest: %s; now %s", c.From, c.Peak, col.Title)
 		col.Title = point.Start.Format(layout) + ": " + col.Title
 		c.Columns, c.Gaps = append(c.Columns, col), c.Gaps || col.Unknown || col.Partial
 	}

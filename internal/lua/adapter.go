@@ -29,7 +29,7 @@ func callGo(L *glua.LState, function any, size func([]any) int) int {
 		count = max(fixed, L.GetTop())
 	}
 	in, plain := make([]reflect.Value, count), make([]any, count)
-	budget := extractor{budget: maxStringBytes}
+	budget := extractor{box: sandboxOf(L), budget: maxStringBytes}
 	for i := range in {
 		want := signature.In(min(i, signature.NumIn()-1))
 		if i >= fixed {
@@ -65,7 +65,7 @@ func callGo(L *glua.LState, function any, size func([]any) int) int {
 }
 
 func argumentToEncode(L *glua.LState, value glua.LValue) (any, error) {
-	e := extractor{budget: maxStringBytes, emptyIsList: true}
+	e := extractor{box: sandboxOf(L), budget: maxStringBytes, emptyIsList: true}
 	plain, err := e.value(value, 0)
 	sandboxOf(L).spend(L, (maxStringBytes-e.budget)/16)
 	return plain, err

@@ -8,21 +8,22 @@ import (
 
 // These are Sveltos's global helpers.
 
-func field(value glua.LValue, path ...string) glua.LValue {
+func field(L *glua.LState, value glua.LValue, path ...string) glua.LValue {
 	for _, name := range path {
 		table, ok := value.(*glua.LTable)
 		if !ok {
 			return glua.LNil
 		}
+		sandboxOf(L).fill(table)
 		value = table.RawGetString(name)
 	}
 	return value
 }
 
-func getResource(L *glua.LState) int { return returns(L, field(L.Get(1), L.CheckString(2))) }
+func getResource(L *glua.LState) int { return returns(L, field(L, L.Get(1), L.CheckString(2))) }
 
 func metadataEntry(kind string) glua.LGFunction {
-	return func(L *glua.LState) int { return returns(L, field(L.Get(1), "metadata", kind, L.CheckString(2))) }
+	return func(L *glua.LState) int { return returns(L, field(L, L.Get(1), "metadata", kind, L.CheckString(2))) }
 }
 
 // failure is Lua's convention for an error that the caller is expected to handle.

@@ -45,7 +45,9 @@ func newCatalogue() catalogue {
 		table := stock.GetGlobal(name).(*glua.LTable)
 		lib := newLibrary(own(func(name string) glua.LGFunction { return table.RawGetString(name).(*glua.LFunction).GFunction }))
 		for name := range strings.FieldsSeq(kept) {
-			lib[name] = table.RawGetString(name)
+			if lib[name] = table.RawGetString(name); lib[name].Type() == glua.LTFunction {
+				lib[name] = filling(lib[name].(*glua.LFunction))
+			}
 		}
 		return lib
 	}
@@ -66,7 +68,7 @@ func newCatalogue() catalogue {
 func newLibrary(own functions) library {
 	lib := library{}
 	for name, function := range own {
-		lib[name] = goFunction(function)
+		lib[name] = filling(goFunction(function))
 	}
 	return lib
 }

@@ -52,6 +52,7 @@ type sandbox struct {
 	// ownMemory is the limit before room is added for the input.
 	ownMemory int
 
+	unfilled        unfilled
 	coroutines      []*coroutine
 	stringMetatable *glua.LTable
 	modules         map[string]glua.LValue
@@ -119,7 +120,7 @@ func (s *sandbox) checkMemory() {
 		return
 	}
 	start := time.Now()
-	if s.live = s.census() + s.held; s.live > s.limits.memory {
+	if s.live = s.census() + s.held + s.unfilled.bytes; s.live > s.limits.memory {
 		s.stop(s.memoryError())
 	}
 	s.started = s.started.Add(time.Since(start))

@@ -177,7 +177,7 @@ func (s *Script) run(box *sandbox, input Input) any {
 	if !ok {
 		raise(L, fmt.Errorf("evaluate must return a table, not %s", L.Get(-1).Type()))
 	}
-	result, err := toGo(table, box.limits.memory)
+	result, err := box.toGo(table)
 	if err != nil {
 		raise(L, fmt.Errorf("the result %w", err))
 	}

@@ -72,6 +72,8 @@ func (b *builder) build(value any, depth int) (glua.LValue, error) {
 			v = strings.Clone(v)
 		}
 		return glua.LString(v), nil
+	case Document:
+		return b.document(v), nil
 	case map[string]any:
 		// Sorted, so that pairs gives the same order, and the script the same result.
 		table := b.L.CreateTable(0, len(v))
@@ -84,9 +86,7 @@ func (b *builder) build(value any, depth int) (glua.LValue, error) {
 			table.RawSetString(key, item)
 		}
 		if len(v) == 0 {
-			// Having had a key marks it as an object.
-			table.RawSetString("", glua.LTrue)
-			table.RawSetString("", glua.LNil)
+			markAsObject(table)
 		}
 		b.bytes += tableSize(table)
 		return table, nil
@@ -103,6 +103,12 @@ func (b *builder) build(value any, depth int) (glua.LValue, error) {
 		return table, nil
 	}
 	return b.buildTyped(reflect.ValueOf(value), depth)
+}
+
+// markAsObject tells an empty table from a list, by its having had a key.
+func markAsObject(table *glua.LTable) {
+	table.RawSetString("", glua.LTrue)
+	table.RawSetString("", glua.LNil)
 }
 
 func (b *builder) buildTyped(v reflect.Value, depth int) (glua.LValue, error) {
@@ -136,11 +142,12 @@ func (b *builder) buildTyped(v reflect.Value, depth int) (glua.LValue, error) {
 
 // toGo converts to JSON types. A table that is held in several places counts
 // against the budget each time.
-func toGo(value glua.LValue, budget int) (any, error) {
-	return (&extractor{budget: budget}).value(value, 0)
+func (s *sandbox) toGo(value glua.LValue) (any, error) {
+	return (&extractor{box: s, budget: s.limits.memory}).value(value, 0)
 }
 
 type extractor struct {
+	box    *sandbox
 	budget int
 	// emptyIsList is for a table that has never had a key.
 	emptyIsList bool
@@ -177,6 +184,7 @@ func (e *extractor) value(value glua.LValue, depth int) (any, error) {
 }
 
 func (e *extractor) table(table *glua.LTable, depth int) (any, error) {
+	e.box.fill(table)
 	array, keys := arrayOf(table), keysOf(table)
 	e.budget -= len(array) + len(keys) // even the empty ones take time
 	hasKeys := slices.ContainsFunc(keys, func(key glua.LValue) bool { return table.RawGetH(key) != glua.LNil })

@@ -139,7 +139,7 @@ func (f *floor) deploy(ctx context.Context, w workload) error {
 			}
 		}
 		var group errgroup.Group
-		group.SetLimit(4)
+		group.SetLimit(16)
 		for i := range w.objects {
 			group.Go(func() error { return f.apply(ctx, t, w, i) })
 		}
@@ -148,7 +148,14 @@ func (f *floor) deploy(ctx context.Context, w workload) error {
 }
 
 func (f *floor) edit(ctx context.Context, w workload) error {
-	return atOnce(ctx, f.targets, func(ctx context.Context, t target) error { return f.apply(ctx, t, w, 0) })
+	return atOnce(ctx, f.targets, func(ctx context.Context, t target) error {
+		for i := range w.objects {
+			if err := f.apply(ctx, t, w, i); err != nil || !w.revisesAll {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (f *floor) apply(ctx context.Context, t target, w workload, i int) error {

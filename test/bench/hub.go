@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,18 +18,22 @@ import (
 	"github.com/edict/edict/api"
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
+	"github.com/edict/edict/internal/onboard"
+	"github.com/edict/edict/internal/pull"
 	"github.com/edict/edict/test/sandbox"
 )
 
 const (
 	namespace        = "fleet"
 	objectsPerSource = 100
+	shardKey         = "second"
 )
 
 // hub drives Edict or a peer, through Sveltos's API alone.
 type hub struct {
 	*trial
-	process   *sandbox.Hub
+	// processes has the main hub first.
+	processes []*sandbox.Hub
 	summaries *summaries
 	mode      string
 	// spent is the CPU time of its earlier processes.
@@ -46,10 +49,19 @@ func startHub(ctx context.Context, t *trial) (h *hub, err error) {
 		return h, err
 	}
 	if err := atOnce(ctx, t.targets, func(ctx context.Context, target target) error {
+		if t.pull {
+			return h.registerPull(ctx, target)
+		}
 		kubeconfig, err := os.ReadFile(target.kubeconfig)
 		return errors.Join(err, h.register(ctx, target.name, kubeconfig))
 	}); err != nil {
 		return h, err
+	}
+	for i := 0; t.sharded && i < len(t.targets)/2; i++ {
+		if err := management.Client.Patch(ctx, &libv1.SveltosCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: t.targets[i].name}},
+			client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"sharding.projectsveltos.io/key":"`+shardKey+`"}}}`))); err != nil {
+			return h, err
+		}
 	}
 	if h.summaries, err = watchSummaries(ctx, management.Config); err != nil {
 		return h, err
@@ -74,17 +86,42 @@ func (h *hub) installManifests(ctx context.Context) error {
 	return nil
 }
 
-func (h *hub) restart() (err error) {
-	if h.process != nil {
-		h.spent = h.usage().cpu
-		h.process.Kill()
+func (h *hub) restart() error {
+	h.spent = h.usage().cpu
+	for _, process := range h.processes {
+		process.Kill()
 	}
-	cmd := exec.Command(h.edict, append([]string{"hub", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, strings.Fields(h.edictArgs)...)...)
+	args := append([]string{"hub", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, strings.Fields(h.edictArgs)...)
+	commands := []*exec.Cmd{exec.Command(h.edict, args...)}
 	if h.who == peerName {
-		cmd = exec.Command(h.peer, strings.Fields(h.peerArgs)...)
+		commands[0] = exec.Command(h.peer, strings.Fields(h.peerArgs)...)
+	} else if h.sharded {
+		commands = append(commands, exec.Command(h.edict, append(args, "--shard-key="+shardKey)...))
 	}
-	cmd.Env = append(os.Environ(), "KUBECONFIG="+h.kubeconfigOf(h.fleet.Hub))
-	h.process, err = h.fleet.StartCommand(cmd)
+	h.processes = nil
+	for _, cmd := range commands {
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+h.kubeconfigOf(h.fleet.Hub))
+		process, err := h.fleet.StartCommand(cmd)
+		if err != nil {
+			return err
+		}
+		h.processes = append(h.processes, process)
+	}
+	return nil
+}
+
+// registerPull starts the cluster's agent, as the contender, so that its requests count.
+func (h *hub) registerPull(ctx context.Context, t target) error {
+	name, management := types.NamespacedName{Namespace: namespace, Name: t.name}, h.fleet.Hub
+	objects, err := onboard.RegisterPull(ctx, management.Client, onboard.PullRequest{
+		Name: name, Labels: map[string]string{"bench": "yes"}, HubURL: management.Config.Host, HubCA: string(management.Config.CAData),
+	})
+	for _, o := range objects {
+		err = errors.Join(err, t.server.Client.Create(ctx, o))
+	}
+	if err == nil {
+		_, err = h.fleet.StartCommand(exec.Command(h.edict, "agent", "--pull", "--namespace="+pull.HomeOf(name), "--kubeconfig="+t.kubeconfig))
+	}
 	return err
 }
 
@@ -157,32 +194,4 @@ func (h *hub) awaitProfile(ctx context.Context, w workload) error {
 		}
 		return fmt.Errorf("the profile is not ready: %v", profile.Status.Conditions)
 	})
-}
-
-type usage struct {
-	cpu     time.Duration
-	peakMiB float64
-}
-
-// usage is zero for no hub, and where there is no /proc.
-func (h *hub) usage() (u usage) {
-	if h == nil {
-		return u
-	}
-	read := func(file, after string) []string {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", h.process.PID(), file))
-		_, rest, _ := strings.Cut(string(text), after)
-		return strings.Fields(rest)
-	}
-	stat, status := read("stat", ") "), read("status", "VmHWM:")
-	if len(stat) < 15 || len(status) == 0 {
-		return u
-	}
-	// User and system time, its own and its children's, in hundredths of a second.
-	for _, field := range stat[11:15] {
-		ticks, _ := strconv.Atoi(field)
-		u.cpu += time.Duration(ticks) * 10 * time.Millisecond
-	}
-	peakKiB, _ := strconv.ParseFloat(status[0], 64)
-	return usage{u.cpu + h.spent, peakKiB / 1024}
 }

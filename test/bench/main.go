@@ -20,7 +20,7 @@ type options struct {
 	peer, peerArgs, peerCRDs string
 	only, contenders         string
 	runs, peerRuns, edits    int
-	explain                  bool
+	explain, profiling       bool
 	idle, timeout            time.Duration
 }
 
@@ -31,7 +31,7 @@ func main() {
 	flag.StringVar(&opts.peer, "peer", "", "path of another hub, which is run with KUBECONFIG set")
 	flag.StringVar(&opts.peerArgs, "peer-args", "", "its arguments")
 	flag.StringVar(&opts.peerCRDs, "peer-manifests", "", "a directory of YAML files that it needs on the management cluster, such as its CRDs")
-	flag.StringVar(&opts.only, "only", "policies,chart,registrations,hanging,clutter", "scenarios to run; there are also 10x-policies and 10x-registrations")
+	flag.StringVar(&opts.only, "only", "policies,chart,link,webhook,pull,profiles,registrations,shards,hanging,clutter", "scenarios to run; there are also 10x-policies and 10x-registrations")
 	flag.StringVar(&opts.contenders, "contenders", "edict,baseline,floor,peer", "who takes part")
 	flag.IntVar(&opts.runs, "runs", 3, "runs of each scenario, each on a new fleet")
 	flag.IntVar(&opts.peerRuns, "peer-runs", 1, "the most runs that the peer takes part in, as each can take minutes")
@@ -39,6 +39,7 @@ func main() {
 	flag.DurationVar(&opts.idle, "idle", time.Minute, "how long an idle hub is observed")
 	flag.DurationVar(&opts.timeout, "timeout", 15*time.Minute, "limit for one run")
 	flag.BoolVar(&opts.explain, "explain", false, "count the requests of each measurement by verb, resource and answer")
+	flag.BoolVar(&opts.profiling, "profiling", false, "have the API servers serve their profiles")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -18,20 +18,23 @@ const (
 	writes
 	hubRequests
 	cpu
+	managedCPU
+	managementCPU
 	memory
 	chartDownloads
+	roundTrips
 	metrics
 )
 
 func (m metric) String() string {
-	return [...]string{"Applied", "Reported", "Requests", "Writes", "To the hub's cluster", "CPU", "Peak memory", "Downloads"}[m]
+	return [...]string{"Applied", "Reported", "Requests", "Writes", "To the hub's cluster", "CPU", "Managed servers' CPU", "Management server's CPU", "Peak memory", "Downloads", "Time in round trips"}[m]
 }
 
 func (m metric) format(value float64) string {
 	switch {
 	case m == memory:
 		return fmt.Sprintf("%.0f MiB", value)
-	case m != applied && m != reported && m != cpu:
+	case m != applied && m != reported && m != cpu && m != managedCPU && m != managementCPU:
 		return fmt.Sprintf("%.0f", value)
 	case value < 1:
 		return fmt.Sprintf("%.0f ms", value*1000)

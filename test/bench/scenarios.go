@@ -11,8 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/edict/edict/test/sandbox"
 )
@@ -29,23 +27,33 @@ type scenario struct {
 	// title names the deploy in the results.
 	title                  string
 	servers, registrations int
-	work                   workload
-	contenders             []string
-	run                    func(*trial, context.Context) error
+	// roundTrip is that of the link to the clusters, if it is slow.
+	roundTrip time.Duration
+	// pull has an agent in each cluster, and sharded gives half of them to a second hub.
+	pull, sharded bool
+	work          workload
+	contenders    []string
+	run           func(*trial, context.Context) error
 }
 
 func scenarios() []scenario {
 	all := []string{edictName, baselineName, floorName, peerName}
 	policies := func(n int) workload { return workload{name: "rule", objects: n, policies: true} }
 	settings := workload{name: "setting", objects: 10}
+	hubs, ours := []string{edictName, floorName, peerName}, []string{edictName, floorName}
 	return []scenario{
-		{"policies", "100 policies to 9 clusters", 9, 9, policies(100), all, (*trial).policyLifecycle},
-		{"chart", "Kyverno's chart and 10 policies to 9 clusters", 9, 9, workload{name: "rule", objects: 10, policies: true, chart: true}, all, (*trial).deploy},
-		{"registrations", "10 ConfigMaps to 200 registrations", 2, 200, settings, []string{edictName, floorName, peerName}, (*trial).deployAndEdit},
-		{"hanging", "10 ConfigMaps to 9 registrations", 2, 9, settings, []string{edictName}, (*trial).editWhileOthersHang},
-		{"clutter", "10 ConfigMaps to 9 registrations, beside 10,000 unrelated objects", 2, 9, settings, []string{edictName, peerName}, (*trial).deployInClutter},
-		{"10x-policies", "1,000 policies to 9 clusters", 9, 9, policies(1000), []string{edictName, floorName}, (*trial).deployAndEdit},
-		{"10x-registrations", "10 ConfigMaps to 2,000 registrations", 2, 2000, settings, []string{edictName, floorName}, (*trial).deployAndEdit},
+		{name: "policies", title: "100 policies to 9 clusters", servers: 9, registrations: 9, work: policies(100), contenders: all, run: (*trial).policyLifecycle},
+		{name: "chart", title: "Kyverno's chart and 10 policies to 9 clusters", servers: 9, registrations: 9, work: workload{name: "rule", objects: 10, policies: true, chart: true}, contenders: all, run: (*trial).deploy},
+		{name: "link", title: "100 policies over a link of 100 ms", servers: 1, registrations: 1, roundTrip: 100 * time.Millisecond, work: policies(100), contenders: all, run: (*trial).deployAndEdit},
+		{name: "webhook", title: "10 policies to a cluster with a webhook", servers: 1, registrations: 1, work: policies(10), contenders: all[:1], run: (*trial).repairWhileAWebhookHangs},
+		{name: "pull", title: "100 policies to 9 clusters in pull mode", servers: 9, registrations: 9, pull: true, work: policies(100), contenders: all[:1], run: (*trial).deployAndEdit},
+		{name: "profiles", title: "300 profiles of 3 ConfigMaps to 3 clusters", servers: 3, registrations: 3, work: workload{name: "setting", objects: 3}, contenders: ours, run: (*trial).editManyProfiles},
+		{name: "registrations", title: "10 ConfigMaps to 200 registrations", servers: 2, registrations: 200, work: settings, contenders: hubs, run: (*trial).deployAndEdit},
+		{name: "shards", title: "10 ConfigMaps to 200 registrations in two shards", servers: 2, registrations: 200, sharded: true, work: settings, contenders: all[:1], run: (*trial).deployAndEdit},
+		{name: "hanging", title: "10 ConfigMaps to 9 registrations", servers: 2, registrations: 9, work: settings, contenders: all[:1], run: (*trial).editWhileOthersHang},
+		{name: "clutter", title: "10 ConfigMaps to 9 registrations, beside 10,000 unrelated objects", servers: 2, registrations: 9, work: settings, contenders: []string{edictName, peerName}, run: (*trial).deployInClutter},
+		{name: "10x-policies", title: "1,000 policies to 9 clusters", servers: 9, registrations: 9, work: policies(1000), contenders: ours, run: (*trial).deployAndEdit},
+		{name: "10x-registrations", title: "10 ConfigMaps to 2,000 registrations", servers: 2, registrations: 2000, work: settings, contenders: ours, run: (*trial).deployAndEdit},
 	}
 }
 
@@ -53,7 +61,7 @@ func (t *trial) deploy(ctx context.Context) error {
 	if err := t.measure(t.title, t.isWorkload, func() error { return t.contender.deploy(ctx, t.work) }); err != nil {
 		return err
 	}
-	return t.verify(ctx)
+	return t.verify(ctx, t.work)
 }
 
 func (t *trial) edit(ctx context.Context, title string) error {
@@ -65,7 +73,7 @@ func (t *trial) edit(ctx context.Context, title string) error {
 		}
 		t.settled = true
 	}
-	return t.verify(ctx)
+	return t.verify(ctx, t.work)
 }
 
 func (t *trial) deployAndEdit(ctx context.Context) error {
@@ -83,17 +91,11 @@ func (t *trial) policyLifecycle(ctx context.Context) error {
 	if err := t.rollBack(ctx); err != nil {
 		return err
 	}
-	t.hub.mode = "ContinuousWithDriftDetection"
-	if err := t.hub.applyProfile(ctx, t.work); err != nil {
+	if err := t.detectDrift(ctx); err != nil {
 		return err
 	}
-	if err := t.hub.awaitProfile(ctx, t.work); err != nil {
+	if err := t.editsByHand(ctx, "└ one edited by hand in one cluster"); err != nil {
 		return err
-	}
-	for i := range t.edits {
-		if err := t.editByHand(ctx, t.targets[i%len(t.targets)]); err != nil {
-			return err
-		}
 	}
 	observe := func() error {
 		select {
@@ -128,41 +130,15 @@ func (t *trial) rollBack(ctx context.Context) error {
 	for range t.edits {
 		t.work.revision--
 		err := t.measure("└ that edit rolled back", t.isFirstObject, func() error { return edict("rollback", "--yes", "--reason", "bench") })
-		if err = errors.Join(err, t.verify(ctx)); err != nil {
+		if err = errors.Join(err, t.verify(ctx, t.work)); err != nil {
 			return err
 		}
 		t.work.revision++
-		if err := errors.Join(edict("resume"), t.verify(ctx)); err != nil {
+		if err := errors.Join(edict("resume"), t.verify(ctx, t.work)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (t *trial) editByHand(ctx context.Context, victim target) error {
-	policies := dynamic.NewForConfigOrDie(victim.server.Config).Resource(t.work.resource())
-	name := t.work.objectName(0)
-	// A watch, as polling would take the cores from the repair.
-	live, err := policies.Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	changes, err := policies.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: live.GetResourceVersion()})
-	if err != nil {
-		return err
-	}
-	defer changes.Stop()
-	return t.measure("└ one edited by hand in one cluster", t.isFirstObject, func() error {
-		if _, err := policies.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"validationFailureAction":"Audit"}}`), metav1.PatchOptions{}); err != nil {
-			return err
-		}
-		for change := range changes.ResultChan() {
-			if strings.Contains(fmt.Sprint(change.Object), "validationFailureAction:Enforce") {
-				return nil
-			}
-		}
-		return fmt.Errorf("%s was not put back", name)
-	})
 }
 
 func (t *trial) editWhileOthersHang(ctx context.Context) error {
@@ -210,4 +186,37 @@ func (t *trial) deployInClutter(ctx context.Context) error {
 		return err
 	}
 	return t.deploy(ctx)
+}
+
+// editManyProfiles gives each profile a source of its own, and changes every object.
+func (t *trial) editManyProfiles(ctx context.Context) error {
+	all := make([]workload, 300)
+	for i := range all {
+		all[i] = t.work
+		all[i].name, all[i].revisesAll = fmt.Sprintf("%s-%03d", t.work.name, i), true
+	}
+	everywhere := func(title string, work func(context.Context, workload) error) error {
+		if err := t.measure(title, t.isWorkload, func() error {
+			group, ctx := errgroup.WithContext(ctx)
+			for _, w := range all {
+				group.Go(func() error { return work(ctx, w) })
+			}
+			return group.Wait()
+		}); err != nil {
+			return err
+		}
+		return t.verify(ctx, all...)
+	}
+	if err := everywhere(t.title, t.contender.deploy); err != nil {
+		return err
+	}
+	for range t.edits {
+		for i := range all {
+			all[i].revision++
+		}
+		if err := everywhere("└ all of them edited at once", t.contender.edit); err != nil {
+			return err
+		}
+	}
+	return nil
 }

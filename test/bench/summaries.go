@@ -18,9 +18,9 @@ import (
 
 // summaries follows what a hub reports.
 type summaries struct {
-	changed chan struct{}
-
 	mu sync.Mutex
+	// changed is closed at the next change of a profile's summaries.
+	changed map[string]chan struct{}
 	// provisioned holds, by profile and ClusterSummary, the hashes of the features that are Provisioned.
 	provisioned map[string]map[string]features
 }
@@ -28,7 +28,7 @@ type summaries struct {
 type features struct{ resources, helm string }
 
 func watchSummaries(ctx context.Context, config *rest.Config) (*summaries, error) {
-	s := &summaries{changed: make(chan struct{}, 1), provisioned: map[string]map[string]features{}}
+	s := &summaries{changed: map[string]chan struct{}{}, provisioned: map[string]map[string]features{}}
 	informer := dynamicinformer.NewFilteredDynamicInformer(dynamic.NewForConfigOrDie(config),
 		configv1.GroupVersion.WithResource("clustersummaries"), namespace, 0, nil, nil).Informer()
 	// It outlives the fleet by a moment.
@@ -61,9 +61,9 @@ func (s *summaries) note(object any) {
 		s.provisioned[profile] = map[string]features{}
 	}
 	s.provisioned[profile][summary.GetName()] = found
-	select {
-	case s.changed <- struct{}{}:
-	default:
+	if changed := s.changed[profile]; changed != nil {
+		close(changed)
+		delete(s.changed, profile)
 	}
 }
 
@@ -83,12 +83,14 @@ func (s *summaries) await(ctx context.Context, w workload, want int, before map[
 				done++
 			}
 		}
+		changed := make(chan struct{})
+		s.changed[w.name] = changed
 		s.mu.Unlock()
 		if done >= want {
 			return nil
 		}
 		select {
-		case <-s.changed:
+		case <-changed:
 		case <-ctx.Done():
 			return fmt.Errorf("%d of %d ClusterSummaries of %s are Provisioned: %w", done, want, w.name, ctx.Err())
 		}

@@ -47,16 +47,20 @@ type trial struct {
 	// hub is nil unless the contender is one.
 	hub *hub
 	// settled is set while nothing has been done since a measurement.
-	settled bool
+	settled   bool
+	handEdits int
 }
 
 func runTrial(ctx context.Context, t *trial) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
-	if t.fleet, err = sandbox.Start(ctx, sandbox.Options{Clusters: t.servers, AuditedUser: user}); err != nil {
+	if t.fleet, err = sandbox.Start(ctx, sandbox.Options{Clusters: t.servers, AuditedUser: user, Profiling: t.profiling}); err != nil {
 		return err
 	}
 	defer t.fleet.Stop()
+	if t.profiling {
+		fmt.Fprintf(os.Stderr, "  kubectl get --raw /debug/pprof/profile profiles an API server; their kubeconfigs are in %s\n", t.fleet.Dir)
+	}
 	// Or one contender would find the chart that another has downloaded.
 	if err := os.Setenv("HELM_CACHE_HOME", filepath.Join(t.fleet.Dir, "helm")); err != nil {
 		return err
@@ -80,8 +84,8 @@ func runTrial(ctx context.Context, t *trial) (err error) {
 	if err == nil {
 		err = t.run(t, ctx)
 	}
-	if err != nil && t.hub != nil && t.hub.process != nil {
-		log := t.hub.process.Log()
+	if err != nil && t.hub != nil && len(t.hub.processes) > 0 {
+		log := t.hub.processes[0].Log()
 		return fmt.Errorf("%w\nthe end of the hub's log:\n%s", err, log[max(0, len(log)-3000):])
 	}
 	return err
@@ -94,6 +98,9 @@ func (t *trial) kubeconfigOf(server *sandbox.Cluster) string {
 func (t *trial) prepareTargets(ctx context.Context) error {
 	for _, server := range append(slices.Clone(t.fleet.Clusters), t.fleet.Hub) {
 		kubeconfig, err := server.KubeconfigFor(user, "system:masters")
+		if err == nil && t.roundTrip > 0 && server != t.fleet.Hub {
+			kubeconfig, err = server.SlowLink(kubeconfig, t.roundTrip)
+		}
 		if err != nil {
 			return err
 		}
@@ -128,6 +135,7 @@ func (t *trial) measure(title string, matters func(name string) bool, work func(
 	if err := t.tally(sample{}, time.Time{}, nil); err != nil {
 		return err
 	}
+	managed, management := serversTime(t.fleet.Clusters...), serversTime(t.fleet.Hub)
 	downloads, before, started := t.charts.Downloads("kyverno", t.charts.Version), t.hub.usage(), time.Now()
 	if err := work(); err != nil {
 		return err
@@ -135,6 +143,10 @@ func (t *trial) measure(title string, matters func(name string) bool, work func(
 	s := sample{}
 	if matters != nil {
 		s[reported] = time.Since(started).Seconds()
+		s[managedCPU], s[managementCPU] = (serversTime(t.fleet.Clusters...) - managed).Seconds(), (serversTime(t.fleet.Hub) - management).Seconds()
+	}
+	if t.roundTrip > 0 {
+		s[roundTrips] = s[reported] / t.roundTrip.Seconds()
 	}
 	t.settle()
 	if after := t.hub.usage(); after.peakMiB > 0 {
@@ -196,7 +208,7 @@ func (t *trial) tally(s sample, started time.Time, matters func(string) bool) er
 }
 
 // verify checks that every target has every object, as rendered for it.
-func (t *trial) verify(ctx context.Context) error {
+func (t *trial) verify(ctx context.Context, all ...workload) error {
 	for _, server := range t.fleet.Clusters {
 		list, err := metadata.NewForConfigOrDie(server.Config).Resource(t.work.resource()).List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -207,9 +219,11 @@ func (t *trial) verify(ctx context.Context) error {
 			found[item.Name+" "+item.Annotations[revisionAnnotation]] = true
 		}
 		for _, target := range t.targets {
-			for i := range t.work.objects {
-				if want := t.work.objectName(i) + " " + t.work.stamp(i, target.name); target.server == server && !found[want] {
-					return fmt.Errorf("the work was reported done, but %s lacks %s", server.Name, want)
+			for _, w := range all {
+				for i := range w.objects {
+					if want := w.objectName(i) + " " + w.stamp(i, target.name); target.server == server && !found[want] {
+						return fmt.Errorf("the work was reported done, but %s lacks %s", server.Name, want)
+					}
 				}
 			}
 		}

@@ -22,6 +22,8 @@ type workload struct {
 	chart    bool
 	// revision is that of the first object, which edits raise.
 	revision int
+	// revisesAll gives that revision to every object.
+	revisesAll bool
 }
 
 const revisionAnnotation = "bench.edict.dev/revision"
@@ -37,7 +39,7 @@ func (w workload) objectName(i int) string { return fmt.Sprintf("%s-%04d", w.nam
 
 // stamp differs for each registration and revision, so it shows that the right content arrived.
 func (w workload) stamp(i int, registration string) string {
-	if i > 0 {
+	if i > 0 && !w.revisesAll {
 		return registration + "/0"
 	}
 	return fmt.Sprint(registration, "/", w.revision)

@@ -42,7 +42,11 @@ type Cluster struct {
 	restarting sync.Mutex
 	// auditOffset is how much of the audit log has been read.
 	auditOffset int64
+	pid         int
 }
+
+// PID is that of the API server.
+func (c *Cluster) PID() int { return c.pid }
 
 func newCluster(fleet *Fleet, name, apiserver string) (*Cluster, error) {
 	port, err := reservePort()
@@ -137,6 +141,7 @@ func (c *Cluster) start(ctx context.Context, extraArgs []string) error {
 		return err
 	}
 	c.running.add(server.kill)
+	c.pid = server.cmd.Process.Pid
 	err = server.waitUntil(ctx, func(ctx context.Context) error {
 		return clientset.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
 	})
@@ -170,7 +175,7 @@ func (c *Cluster) apiserverArgs() []string {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + c.file("key"), "--service-account-signing-key-file=" + c.file("key"),
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
-		"--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false", "--profiling=false",
+		"--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false", "--profiling=" + strconv.FormatBool(c.fleet.profiling),
 		// A webhook's Service has no endpoints, so calls to it fail at once and never leave loopback.
 		"--enable-aggregator-routing",
 		// No controller would remove the finalizers that this plugin adds.

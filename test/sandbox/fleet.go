@@ -25,6 +25,8 @@ type Options struct {
 	Progress func(string)
 	// AuditedUser, if set, has that user's requests logged, for NewAuditEvents.
 	AuditedUser string
+	// Profiling has the API servers serve /debug/pprof.
+	Profiling bool
 }
 
 // Fleet is a management cluster and its managed clusters.
@@ -38,6 +40,7 @@ type Fleet struct {
 
 	auditedUser string
 	cleanups    cleanups
+	profiling   bool
 }
 
 // Start returns once every API server is ready and simulated. ctx bounds only
@@ -54,7 +57,7 @@ func Start(ctx context.Context, opts Options) (*Fleet, error) {
 			opts.Progress(line)
 		}
 	}
-	f := &Fleet{auditedUser: opts.AuditedUser}
+	f := &Fleet{auditedUser: opts.AuditedUser, profiling: opts.Profiling}
 	if err := f.start(ctx, opts.Clusters, progress); err != nil {
 		f.Stop()
 		return nil, fmt.Errorf("sandbox: %w", err)

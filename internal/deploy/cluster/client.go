@@ -20,7 +20,7 @@ import (
 )
 
 // parallelRequests is how many independent objects one pass works on at a time.
-const parallelRequests = 8
+const parallelRequests = 16
 
 // Client serves one pass.
 type Client struct {

@@ -23,6 +23,7 @@ type Input struct {
 	Client  *cluster.Client
 	Actions *Actions
 	Fights  *drift.Fights
+	Stalls  *Stalls
 	// Store stores the inventory, and says which features are about to change.
 	Store func(ctx context.Context, inventory configv1.Inventory, changing []configv1.FeatureID) error
 	// Claim holds something for the time of its deletion, or says who has just come to take it over.
@@ -71,17 +72,28 @@ type execution struct {
 	// mu guards result while objects are worked on in parallel.
 	mu     sync.Mutex
 	result *Result
+	// unanswered has the objects whose write has to wait, and gaveWay is set once writes were cancelled for a repair.
+	unanswered map[object.ID]bool
+	gaveWay    bool
 }
 
 // Run adds the outcome of a plan to result. It fails only if the inventory could not be stored.
 func Run(ctx context.Context, in Input, p *plan.Plan, result *Result) (err error) {
-	x := &execution{Input: in, plan: p, result: result}
+	x := &execution{Input: in, plan: p, result: result, unanswered: map[object.ID]bool{}}
 	x.repairAll(ctx)
 	if p.WriteAhead {
 		err = x.store(ctx, p.Changing)
 	}
 	if err == nil {
 		x.writeAll(ctx)
+	}
+	if x.Stalls.remember(x.unanswered, x.gaveWay); x.gaveWay {
+		for _, s := range slices.Concat(p.Objects, p.Releases) {
+			if s.Due() {
+				s.Hold = plan.Earlier
+			}
+		}
+	} else if err == nil {
 		// After the objects, since a chart may need a Secret that they provide.
 		x.actOnReleases()
 		x.retireAll(ctx)

@@ -55,8 +55,18 @@ func (x *execution) repairAll(ctx context.Context) {
 		unnoted = x.store(noteCtx, nil) != nil
 		cancel()
 	}
-	for _, stage := range stages(repairs) {
-		cluster.InParallel(stage, func(s *plan.Step) { x.repair(ctx, s, unnoted && fresh[s], untold[s]) })
+	// Those that had to wait in the last pass go last, so that they hold up no other.
+	waited := func(s *plan.Step) bool { return x.Stalls.objects[s.ID] }
+	first, last := slices.DeleteFunc(slices.Clone(repairs), waited), slices.DeleteFunc(repairs, func(s *plan.Step) bool { return !waited(s) })
+	for _, stage := range slices.Concat(stages(first), stages(last)) {
+		if !x.gaveWay {
+			x.together(ctx, stage, func(ctx context.Context, s *plan.Step) { x.repair(ctx, s, unnoted && fresh[s], untold[s]) })
+			continue
+		}
+		for _, s := range stage {
+			x.unanswered[s.ID] = waited(s)
+			x.fault(s, problem.New(problem.InProgress, "%s: waiting to repair its drift", s.ID))
+		}
 	}
 }
 
@@ -113,7 +123,7 @@ func (x *execution) repair(ctx context.Context, s *plan.Step, unnoted, untold bo
 		// A body from a release's record does not know where its values came from.
 		applied := *found.Applied
 		applied.Sensitive = applied.Sensitive || s.Sensitive()
-		x.failRepair(s, x.Client.Explain(s.ID, &applied, err))
+		x.failRepair(s, x.explain(ctx, s.ID, &applied, err))
 		return
 	}
 	plan.Settle(s.Entry, found.Subject.Inspect(reply.Body))

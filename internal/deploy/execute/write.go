@@ -2,6 +2,8 @@ package execute
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 
 	"github.com/edict/edict/internal/deploy/apply"
 	"github.com/edict/edict/internal/deploy/cluster"
@@ -11,32 +13,67 @@ import (
 	"github.com/edict/edict/internal/problem"
 )
 
-// writeAll creates, updates and adopts.
+// writeAll creates, updates and adopts. Objects of one kind go together, and a refusal holds the kinds that follow.
 func (x *execution) writeAll(ctx context.Context) {
-	writes := due(x.plan.Objects, plan.Create, plan.Update, plan.Adopt)
-	if x.plan.ContinueOnError {
-		for _, stage := range stages(writes) {
-			cluster.InParallel(stage, func(s *plan.Step) { x.write(ctx, s) })
-		}
-		return
-	}
-	// One at a time, as nothing may follow an object that is refused.
 	halted := false
-	for _, s := range writes {
-		if halted {
-			s.Hold = plan.Earlier
-			continue
+	for _, stage := range stages(due(x.plan.Objects, plan.Create, plan.Update, plan.Adopt)) {
+		for _, group := range byKind(stage) {
+			if halted || x.gaveWay {
+				for _, s := range group {
+					s.Hold = plan.Earlier
+				}
+				continue
+			}
+			x.writeGroup(ctx, group)
+			for _, s := range group {
+				if s.Cause != nil {
+					halted = halted || x.plan.Halts(s.Cause)
+					x.result.Refused[s.Feature] = x.result.Refused[s.Feature] || s.Cause.Kind == problem.Failed
+				}
+			}
 		}
-		x.write(ctx, s)
-		halted = s.Cause != nil && x.plan.Halts(s.Cause)
+	}
+}
+
+// byKind has the kinds in the order in which each first comes, since one may need another: a token Secret its ServiceAccount.
+func byKind(steps []*plan.Step) (groups [][]*plan.Step) {
+	for _, s := range steps {
+		i := slices.IndexFunc(groups, func(group []*plan.Step) bool { return group[0].ID.GroupKind == s.ID.GroupKind })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], s)
+	}
+	return groups
+}
+
+func (x *execution) writeGroup(ctx context.Context, group []*plan.Step) {
+	var unreachable atomic.Bool
+	x.together(ctx, group, func(ctx context.Context, s *plan.Step) {
+		if unreachable.Load() {
+			s.Hold = plan.Earlier
+		} else if x.write(ctx, s); s.Cause != nil && s.Cause.Kind == problem.Unreachable {
+			unreachable.Store(true)
+		}
+	})
+	// An admission rule may have refused an object only because an earlier one of its kind was not there yet.
+	written := false
+	for _, s := range group {
+		if written && !x.gaveWay && s.Cause != nil && s.Cause.Kind == problem.Failed {
+			s.Hold, s.Cause = 0, nil
+			x.together(ctx, []*plan.Step{s}, x.write)
+			if s.Cause != nil {
+				return
+			}
+		}
+		written = written || s.Hold == 0
 	}
 }
 
 func (x *execution) write(ctx context.Context, s *plan.Step) {
 	sent, reply, err := Send(ctx, x.Client, s, x.plan.Drift == plan.DriftRepaired, false)
 	if err != nil {
-		fail(s, x.Client.Explain(s.ID, s.Want, err))
-		x.note(func(r *Result) { r.Refused[s.Feature] = r.Refused[s.Feature] || s.Cause.Kind == problem.Failed })
+		fail(s, x.explain(ctx, s.ID, s.Want, err))
 		return
 	}
 	s.Done()

@@ -22,6 +22,7 @@ func (f facts) planRepairs(p *Plan) {
 	}
 	for _, s := range p.Releases {
 		guarded := f.live.Releases[s.ID.Key].Guarded
+		s.Release.Guarded = guarded
 		for i := 0; s.Release.Entry != nil && len(guarded) > 0 && i < len(s.Release.Entry.Objects); i++ {
 			entry := &s.Release.Entry.Objects[i]
 			f.repair(p, &Step{ID: IDOf(entry), Feature: s.Feature, Entry: entry, Seen: guarded[IDOf(entry)], Release: s.Release}, nil)

@@ -146,6 +146,8 @@ type ReleaseStep struct {
 	Take []object.Key
 	// Objects are the decisions on the objects that an uninstall deletes itself.
 	Objects []*Step
+	// Guarded has what was seen of the objects that are compared with the chart.
+	Guarded map[object.ID]Seen
 }
 
 // Due tells whether the step is to be taken now.

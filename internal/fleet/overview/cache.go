@@ -34,6 +34,8 @@ const (
 	outagePause, refusalPause = time.Second, 15 * time.Second
 )
 
+var errNoAnswer = errors.New("no answer")
+
 // Cache holds a copy of some kinds of the management cluster.
 type Cache struct {
 	client    client.WithWatch
@@ -107,6 +109,8 @@ func (c *Cache) explain(f *feed) string {
 		return text + "; ask for the right to list and watch it, or name your namespace with --namespace"
 	case apierrors.IsForbidden(f.err):
 		return text + "; ask for the right to list and watch it"
+	case errors.Is(f.err, errNoAnswer):
+		return fmt.Sprintf("the management cluster, %s, has stopped answering", c.host)
 	case errors.Is(f.err, context.DeadlineExceeded):
 		return fmt.Sprintf("%s did not list %s in time; try again, or raise --request-timeout", c.host, f.Kind)
 	case apierrors.IsUnauthorized(f.err):
@@ -163,6 +167,8 @@ func (c *Cache) probeUntilFailure(ctx context.Context) error {
 		err := c.client.List(limited, c.feeds[0].newList(), c.within(c.feeds[0]), client.Limit(1))
 		if err == nil {
 			c.checkHub(ctx)
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			err = errNoAnswer
 		}
 		return false, err
 	})
