@@ -83,7 +83,7 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	claims.markSensitive(p)
 
 	stored := e.store(ctx, state, content.Wanted, p, used)
-	err := execute.Run(ctx, execute.Input{Client: c, Actions: state.actions, Fights: &state.seen.Fights, Stalls: state.stalls, Store: request.Store, Claim: claims.forDeletion}, p, result.Result)
+	err := execute.Run(ctx, execute.Input{Client: c, Actions: state.actions, Fights: &state.seen.Fights, Stalls: &state.stalls, Store: request.Store, Claim: claims.forDeletion}, p, result.Result)
 	stored(result.Result)
 
 	closeWebhooks(ctx, c, request, result.Result)

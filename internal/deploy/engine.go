@@ -87,7 +87,7 @@ type State struct {
 	seen     observe.Memory
 	warnings warningWatch
 	actions  *execute.Actions
-	stalls   *execute.Stalls
+	stalls   execute.Stalls
 	// graceEnds is for whatever last left the profile.
 	graceEnds, reconsidered time.Time
 	promised                []object.ID
@@ -106,8 +106,8 @@ type State struct {
 
 // NewState makes the state of a ClusterSummary that has had no pass yet.
 func (e *Engine) NewState(summary types.NamespacedName) *State {
-	wake, stalls := func() { e.wake(summary) }, execute.NewStalls()
-	return &State{Subscription: kube.NewSubscription(func() { stalls.Notify(); wake() }), stalls: stalls, actions: execute.NewActions(e.ctx, wake, e.expandAndStore)}
+	wake := func() { e.wake(summary) }
+	return &State{Subscription: kube.NewSubscription(wake), actions: execute.NewActions(e.ctx, wake, e.expandAndStore)}
 }
 
 // Forget drops what was learnt of the cluster, back-offs included.
@@ -159,12 +159,11 @@ func (e *Engine) helmClient(conn *kube.Connection) *helm.Client {
 	defer e.mu.Unlock()
 	if e.helmClients[conn] == nil {
 		e.helmClients[conn] = e.charts.NewClient(conn)
-		go func() {
-			<-conn.Done()
+		conn.OnClose(func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			delete(e.helmClients, conn)
-		}()
+		})
 	}
 	return e.helmClients[conn]
 }

@@ -49,6 +49,8 @@ type Subject struct {
 
 func (s Subject) id() string { return object.Digest(s.Profile, s.Cluster.Name)[:20] }
 
+func (s Subject) part(number int) string { return fmt.Sprintf("%s-%06d", s.id(), number) }
+
 // Archive writes Histories. It caches none, as they are large and seldom read.
 type Archive struct {
 	Client client.Client
@@ -66,13 +68,27 @@ func parts(ctx context.Context, reader client.Reader, options ...client.ListOpti
 	return list.Items, err
 }
 
+// last gives a subject's newest History and its number, or an empty one and zero. For a consistent list, an API server
+// may read every History of the namespace from etcd. So the list is from its cache, and reads by name make up for any lag.
+func (a Archive) last(ctx context.Context, s Subject) (last *edictv1.History, number int, err error) {
+	listed, err := parts(ctx, a.Live, client.InNamespace(s.Cluster.Namespace), client.MatchingLabels{subjectLabel: s.id()},
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	if len(listed) > 0 {
+		number, _ = strconv.Atoi(strings.TrimPrefix(listed[len(listed)-1].Name, s.id()+"-"))
+	}
+	last = &edictv1.History{}
+	for next := max(number, 1); err == nil; next++ {
+		found := &edictv1.History{}
+		if err = a.Live.Get(ctx, types.NamespacedName{Namespace: s.Cluster.Namespace, Name: s.part(next)}, found); err == nil {
+			last, number = found, next
+		}
+	}
+	return last, number, client.IgnoreNotFound(err)
+}
+
 // Append adds entries to a subject's history. It passes over those that are there, so it is safe to repeat.
 func (a Archive) Append(ctx context.Context, s Subject, entries []edictv1.HistoryEntry) error {
-	all, err := parts(ctx, a.Live, client.InNamespace(s.Cluster.Namespace), client.MatchingLabels{subjectLabel: s.id()})
-	last := &edictv1.History{}
-	if err == nil && len(all) > 0 {
-		err = a.Live.Get(ctx, client.ObjectKeyFromObject(&all[len(all)-1]), last)
-	}
+	last, number, err := a.last(ctx, s)
 	merged := merge(last.Entries, entries)
 	if err != nil || equality.Semantic.DeepEqual(merged, last.Entries) {
 		return err
@@ -82,10 +98,9 @@ func (a Archive) Append(ctx context.Context, s Subject, entries []edictv1.Histor
 		annotate(next, last)
 		return a.Client.Update(ctx, next)
 	}
-	number, _ := strconv.Atoi(strings.TrimPrefix(last.Name, s.id()+"-"))
 	next = &edictv1.History{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Cluster.Namespace, Name: fmt.Sprintf("%s-%06d", s.id(), number+1), Labels: map[string]string{subjectLabel: s.id()}},
-		Cluster:    s.Cluster.Name, Profile: s.Profile, Continues: len(all) > 0, Carried: carried(slices.Concat(last.Carried, last.Entries)), Entries: entries,
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Cluster.Namespace, Name: s.part(number + 1), Labels: map[string]string{subjectLabel: s.id()}},
+		Cluster:    s.Cluster.Name, Profile: s.Profile, Continues: number > 0, Carried: carried(slices.Concat(last.Carried, last.Entries)), Entries: entries,
 	}
 	if s.Profile != "" {
 		maps.Copy(next.Labels, selection.ProfileLabel(s.Profile))

@@ -43,7 +43,7 @@ type link struct {
 	health    monitor
 	refusals  refusals
 	config    *rest.Config
-	gated     http.RoundTripper
+	gated     *gate
 	// views has a *Connection for each identity.
 	views sync.Map
 }
@@ -77,7 +77,7 @@ func connect(ctx context.Context, config *rest.Config, slots chan struct{}) (*Co
 func (l *link) as(who identity) *Connection {
 	known, found := l.views.Load(who)
 	if !found {
-		next := l.gated
+		var next http.RoundTripper = l.gated
 		if who.user != "" {
 			next = transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: who.user}, next)
 		}
@@ -134,6 +134,18 @@ func (c *Connection) As(user string) *Connection { return c.as(identity{user, c.
 
 // Done is closed when the connection has been replaced or removed.
 func (c *Connection) Done() <-chan struct{} { return c.ctx.Done() }
+
+// OnClose has a function called once the connection has been replaced or removed.
+func (c *Connection) OnClose(closed func()) { context.AfterFunc(c.ctx, closed) }
+
+// AwaitQueue returns when the requests that now wait for a turn have had one.
+func (c *Connection) AwaitQueue(ctx context.Context) {
+	select {
+	case c.gated.slots <- struct{}{}:
+		<-c.gated.slots
+	case <-ctx.Done():
+	}
+}
 
 // close leaves the idle sockets to time out. Other connections may share the transport, and would take a new socket for a restart of their cluster.
 func (c *Connection) close() { c.cancel() }

@@ -198,6 +198,12 @@ func (i *Informer) Blind() error {
 
 func (i *Informer) wake(name types.NamespacedName) {
 	for follower := range i.followers[name] {
+		if i.scope.Selector != "" {
+			select {
+			case follower.edited <- struct{}{}:
+			default:
+			}
+		}
 		follower.wake()
 	}
 }

@@ -16,7 +16,8 @@ type informers struct {
 // Subscription is everything that one reconciled object waits on, in any number
 // of clusters. Each pass follows what it reads, before reading it, and then sweeps.
 type Subscription struct {
-	wake func()
+	wake   func()
+	edited chan struct{}
 
 	mu sync.Mutex
 	// interests maps to whether it was renewed since the last sweep.
@@ -30,8 +31,11 @@ type interest struct {
 
 // NewSubscription makes a subscription that calls wake, which must not block, on each change.
 func NewSubscription(wake func()) *Subscription {
-	return &Subscription{wake: wake, interests: map[interest]bool{}}
+	return &Subscription{wake: wake, edited: make(chan struct{}, 1), interests: map[interest]bool{}}
 }
+
+// Edited holds a signal if a drift watch has shown a change since it was last read.
+func (s *Subscription) Edited() <-chan struct{} { return s.edited }
 
 // Follow watches one object, or the whole scope if name is empty.
 func (s *Subscription) Follow(c *Connection, scope Scope, name types.NamespacedName) *Informer {

@@ -83,15 +83,16 @@ func (c *content) subresources() []string {
 
 // add gives objects the options of their reference, and makes them part of the result.
 func (j *job) add(objects []*revision.Object, c *content, ref configv1.SourceRef) {
+	origin, subresources := c.origin.String(), c.subresources()
 	for _, o := range objects {
 		o.Local, o.SkipNamespace = ref.DeploymentType == configv1.DeploymentTypeLocal, ref.SkipNamespaceCreation
 		o.Reference = j.desired.References[len(j.desired.References)-1]
 		o.Force, o.Tier = o.Force || ref.Force, cmp.Or(ref.Tier, configv1.DefaultTier)
 		if !o.Kustomized {
-			o.Subresources = c.subresources()
+			o.Subresources = subresources
 		}
 		// The source is among the marks, so a renamed source is an update.
-		o.Digest = object.Digest(o.Digest, c.origin.String(), strconv.Itoa(int(o.Tier)), strings.Join(o.Subresources, ","))
+		o.Digest = object.Digest(o.Digest, origin, strconv.Itoa(int(o.Tier)), strings.Join(o.Subresources, ","))
 		j.desired.Objects = append(j.desired.Objects, o)
 		j.used.add(o)
 	}
@@ -111,12 +112,13 @@ type decoding struct {
 }
 
 func (j *job) renderText(field location, origin revision.Origin, value text, how decoding) ([]*revision.Object, error) {
-	if err := value.wellFormed(field.in(origin)); err != nil {
+	where := field.in(origin)
+	if err := value.wellFormed(where); err != nil {
 		return nil, err
 	}
 	documents, err := templates.Split(value.value)
 	if err != nil {
-		return nil, field.in(origin).invalid(err, value)
+		return nil, where.invalid(err, value)
 	}
 	var objects []*revision.Object
 	// Aliases and patches can make a text's objects far larger than it is.
@@ -125,12 +127,12 @@ func (j *job) renderText(field location, origin revision.Origin, value text, how
 		if used.exceeded() != nil {
 			break
 		}
-		found, err := j.decode(field.in(origin), document, value, how)
+		found, err := j.decode(where, document, value, how)
 		if err != nil {
 			return nil, err
 		}
 		j.desired.Matches = j.desired.Matches.With(found.matches)
-		j.noteRepeats(field.in(origin), found.repeats, document.Line, value)
+		j.noteRepeats(where, found.repeats, document.Line, value)
 		for _, o := range found.objects {
 			line := document.Line + o.Origin.Line
 			o.Origin, o.Sensitive = origin, o.Sensitive || value.sensitive

@@ -39,6 +39,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.restoreLedger(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
+	var edited <-chan struct{}
+	if m := r.recall(request.NamespacedName); m != nil {
+		edited = m.engine.Subscription.Edited()
+	}
+	defer r.admission.enter(ctx, edited)()
 	summary := &configv1.ClusterSummary{}
 	if err := r.client.Get(ctx, request.NamespacedName, summary, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
 		r.forget(request.NamespacedName)

@@ -4,6 +4,7 @@ package clustersummary
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -79,6 +80,7 @@ type reconciler struct {
 	board     *rollout.Board
 	histories history.Archive
 	waker     reconciling.Waker
+	admission *admission
 	// listed has the metadata of each kind of profile, as the API server itself has lately given it.
 	listed *cache.Loader[string, []metav1.PartialObjectMetadata]
 
@@ -100,7 +102,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	}
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(edictv1.FieldManager),
-		renderer: render.NewRenderer(), counters: counters, memories: map[types.NamespacedName]*memory{},
+		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub), memories: map[types.NamespacedName]*memory{},
 		vanished: cache.New[types.NamespacedName, *vanished](vanishedBytes),
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
 	}
@@ -120,7 +122,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 			return err
 		}
 	}
-	if err := mgr.Add(manager.RunnableFunc(r.start)); err != nil {
+	if err := errors.Join(mgr.GetFieldIndexer().IndexField(ctx, &configv1.ClusterSummary{}, byAwaited, awaited), mgr.Add(manager.RunnableFunc(r.start))); err != nil {
 		return err
 	}
 	options.Pool.OnChange(func(name types.NamespacedName) {
@@ -184,20 +186,26 @@ func (r *reconciler) steeredBy(ctx context.Context, set client.Object) (requests
 	return requests
 }
 
-func (r *reconciler) dependentsOnCluster(ctx context.Context, o client.Object) (requests []reconcile.Request) {
+// byAwaited indexes summaries by "<cluster> <profile>" for each prerequisite, and by their cluster alone if any profile there may hold them.
+const byAwaited = "awaited"
+
+func awaited(o client.Object) (keys []string) {
 	summary, _ := o.(*configv1.ClusterSummary)
-	var list configv1.ClusterSummaryList
-	// The list is from the cache, and fails only as the hub stops.
-	_ = r.client.List(ctx, &list, client.MatchingFields{selection.ByCluster: selection.ClusterOf(summary).String()}, client.UnsafeDisableDeepCopy)
-	for i := range list.Items {
-		other := &list.Items[i]
-		// What is held, or about to be, may be so because of this profile.
-		held := other.Name != summary.Name && (other.Spec.Retention != nil || meta.IsStatusConditionTrue(other.Status.Conditions, edictv1.ConditionWithdrawalHeld))
-		if held || slices.Contains(selection.Prerequisites(selection.ProfileOf(other), &other.Spec.ClusterProfileSpec), selection.ProfileOf(summary)) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(other)})
-		}
+	cluster := selection.ClusterOf(summary).String()
+	for _, id := range selection.Prerequisites(selection.ProfileOf(summary), &summary.Spec.ClusterProfileSpec) {
+		keys = append(keys, cluster+" "+id)
 	}
-	return requests
+	if summary.Spec.Retention != nil || meta.IsStatusConditionTrue(summary.Status.Conditions, edictv1.ConditionWithdrawalHeld) {
+		keys = append(keys, cluster)
+	}
+	return keys
+}
+
+func (r *reconciler) dependentsOnCluster(ctx context.Context, o client.Object) []reconcile.Request {
+	summary, _ := o.(*configv1.ClusterSummary)
+	cluster := selection.ClusterOf(summary).String()
+	held := slices.DeleteFunc(r.summaries(ctx, byAwaited, cluster), func(other reconcile.Request) bool { return other.Name == summary.Name })
+	return append(held, r.summaries(ctx, byAwaited, cluster+" "+selection.ProfileOf(summary))...)
 }
 
 // statusReplaced passes a status that has gone back, by being dropped or restored, and has it written again.

@@ -4,6 +4,7 @@ package apply
 
 import (
 	"context"
+	"encoding/json"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -82,8 +83,12 @@ func (w *Write) send(ctx context.Context) (kube.Reply, error) {
 
 // SendNew applies an object only if there is none, which needs no read. The reply holds metadata alone.
 // No object has the resourceVersion 1, and an API server ignores that field in an apply that creates.
-func (w Write) SendNew(ctx context.Context) (kube.Reply, error) {
+// spec, if set, takes the place of the manifest's.
+func (w Write) SendNew(ctx context.Context, spec json.RawMessage) (kube.Reply, error) {
 	manifest := w.Subject.Prepared(nil)
+	if spec != nil {
+		manifest["spec"] = spec
+	}
 	object.Wrap(manifest).SetResourceVersion("1")
 	w.Address.MetadataOnly = true
 	return w.Conn.Apply(ctx, w.Address, manifest, w.DryRun)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/deploy/cluster"
 	"github.com/edict/edict/internal/deploy/plan"
@@ -26,23 +25,9 @@ var errGaveWay = errors.New("the API server has not answered, perhaps because an
 // Stalls is what the passes of one ClusterSummary remember of writes that got no answer in time.
 // Such a write is cancelled when another object is edited. To the next pass it is one whose reply was lost.
 type Stalls struct {
-	changed chan struct{}
 	// objects are those of the last pass, and since is when the passes began to be cut short.
 	objects map[object.ID]bool
 	since   time.Time
-}
-
-// NewStalls makes an empty one.
-func NewStalls() *Stalls { return &Stalls{changed: make(chan struct{}, 1)} }
-
-// Notify tells a pass that something which it follows has changed. It does not block.
-func (s *Stalls) Notify() { signal(s.changed) }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // remember ends a pass.
@@ -58,10 +43,10 @@ func (s *Stalls) remember(objects map[object.ID]bool, gaveWay bool) {
 func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(context.Context, *plan.Step)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	answered, done := make(chan struct{}, 1), make(chan struct{})
+	answered, done := make(chan struct{}, len(steps)), make(chan struct{})
 	go func() {
 		defer close(done)
-		cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s); signal(answered) })
+		cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s); answered <- struct{}{} })
 	}()
 	stalled := time.NewTimer(stallAfter)
 	defer stalled.Stop()
@@ -78,7 +63,7 @@ func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(
 			stalled.Reset(stallAfter)
 			continue
 		case <-stalled.C:
-			changed = x.Stalls.changed
+			changed = x.Client.Subscription.Edited()
 		case <-changed:
 		}
 		if x.editedBeside(ctx, steps) {

@@ -3,6 +3,7 @@ package helm
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -126,23 +127,42 @@ func unread(conn *kube.Connection, at kube.Address, manifest map[string]any, for
 	return w, edictobject.Normalise(manifest, false)
 }
 
-func (s *session) apply(ctx context.Context, t *target, options applyOptions) error {
-	manifest, err := t.decode()
-	if err != nil {
-		return err
-	} else if !options.unmarked {
+func (s *session) manifest(o *object, options applyOptions) (map[string]any, error) {
+	manifest, err := o.decode()
+	if err == nil && !options.unmarked {
 		stamp(manifest, s.namespace, s.name)
 	}
+	return manifest, err
+}
+
+// applyNew needs no read, and leaves the spec of a large CRD as text.
+func (s *session) applyNew(ctx context.Context, t *target, options applyOptions) (reply kube.Reply, _ error) {
+	head, spec := t.object, json.RawMessage(nil)
+	if t.large != nil {
+		head, spec = &object{body: t.large.head}, t.large.spec
+	}
+	manifest, err := s.manifest(head, options)
+	if err != nil {
+		return reply, err
+	}
+	w, err := unread(s.conn, t.at.kube(), manifest, false)
+	if err != nil {
+		return reply, err
+	}
+	return w.SendNew(ctx, spec)
+}
+
+func (s *session) apply(ctx context.Context, t *target, options applyOptions) error {
 	unchanged := options.settled && t.old != nil && bytes.Equal(t.old.body, t.body)
 	if t.absent && !unchanged {
-		w, err := unread(s.conn, t.at.kube(), manifest, false)
-		if err != nil {
-			return err
-		}
 		// Any refusal, as of an object that has appeared since the plan, is met again on the way that reads it.
-		if reply, err := w.SendNew(ctx); err == nil || kube.IsUnreachable(err) {
+		if reply, err := s.applyNew(ctx, t, options); err == nil || kube.IsUnreachable(err) {
 			return s.noteWrite(t, options, reply, true, err)
 		}
+	}
+	manifest, err := s.manifest(t.object, options)
+	if err != nil {
+		return err
 	}
 	w, err := Write(ctx, s.conn, t.at.kube(), manifest, options.force, t.foreign)
 	switch live := edictobject.Wrap(w.Live); {

@@ -28,7 +28,7 @@ type Charts struct {
 	listings  *cache.Loader[chartID, listing]
 	archives  *cache.Loader[chartID, []*loader.BufferedFile]
 	schemas   *cache.Loader[string, []byte]
-	documents *cache.Loader[[sha256.Size]byte, []byte]
+	documents *cache.Loader[[sha256.Size]byte, *object]
 	// throttled has the hosts that have asked for a pause.
 	throttled *cache.Cache[string, download.Throttled]
 	cosign    *signature.Cosign
@@ -52,7 +52,7 @@ func NewCharts() *Charts {
 		listings:      cache.NewLoader[chartID, listing](16<<20, 5*time.Minute),
 		archives:      cache.NewLoader[chartID, []*loader.BufferedFile](48<<20, 24*time.Hour),
 		schemas:       cache.NewLoader[string, []byte](8<<20, time.Hour),
-		documents:     cache.NewLoader[[sha256.Size]byte, []byte](16<<20, time.Hour),
+		documents:     cache.NewLoader[[sha256.Size]byte, *object](16<<20, time.Hour),
 		throttled:     cache.New[string, download.Throttled](64 << 10),
 		cosign:        signature.NewCosign(),
 		gate:          make(gate, min(max(runtime.GOMAXPROCS(0), 2), 4)),

@@ -92,7 +92,9 @@ func (k *kinds) expect(objects []*object) {
 	for _, o := range objects {
 		var crd edictobject.CRD
 		// The API server says what is wrong with a malformed CRD when it is created.
-		if !o.isCRD() || kjson.Unmarshal(o.body, &crd) != nil {
+		if o.large != nil {
+			crd = o.large.served
+		} else if !o.isCRD() || kjson.Unmarshal(o.body, &crd) != nil {
 			continue
 		}
 		for _, version := range crd.Spec.Versions {

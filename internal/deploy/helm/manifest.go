@@ -44,6 +44,8 @@ type object struct {
 		Annotations  map[string]string `json:"annotations"`
 	} `json:"metadata"`
 	body []byte
+	// large is set for a large CRD that was parsed from YAML.
+	large *largeCRD
 }
 
 func newObject(body []byte) (*object, error) {
@@ -148,21 +150,33 @@ func (c *Charts) parseDocument(ctx context.Context, text string) (*object, error
 		_, text, _ = strings.Cut(text, "\n")
 	}
 	body := append(append(make([]byte, 0, len(text)+1), text...), '\n')
-	var err error
-	switch {
-	case len(text) < largeDocument:
-		body, err = toJSON(body)
-	case !json.Valid(body):
-		source := body
-		body, err = c.documents.Get(ctx, sha256.Sum256(source), time.Time{}, func() ([]byte, int, error) {
-			converted, err := toJSON(source)
-			return converted, len(converted), err
-		})
+	if len(text) < largeDocument {
+		return parseYAML(body)
+	} else if json.Valid(body) {
+		return parseJSON(body)
 	}
-	if err != nil || string(body) == "null" {
+	return c.documents.Get(ctx, sha256.Sum256(body), time.Time{}, func() (*object, int, error) {
+		o, err := parseYAML(body)
+		if err != nil || o == nil {
+			return nil, 0, err
+		}
+		o.split()
+		return o, 2 * len(o.body), nil
+	})
+}
+
+func parseYAML(text []byte) (*object, error) {
+	body, err := toJSON(text)
+	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(body, []byte("{")) {
+	return parseJSON(body)
+}
+
+func parseJSON(body []byte) (*object, error) {
+	if string(body) == "null" {
+		return nil, nil
+	} else if !bytes.HasPrefix(body, []byte("{")) {
 		return nil, errors.New("a document is not a Kubernetes object")
 	}
 	return newObject(body)

@@ -125,6 +125,17 @@ func (r *Release) patch(o *object, hook bool) (*object, error) {
 	if r.PostRender == nil || (hook && r.Options.PostRenderStrategy == "nohooks") {
 		return o, nil
 	}
+	if o.large != nil && r.OnlyMetadata {
+		head := *o
+		head.body, head.large = o.large.head, nil
+		patched, err := r.patch(&head, hook)
+		if patched == &head {
+			return o, nil
+		} else if patched == nil || err != nil {
+			return nil, err
+		}
+		return o.large.withHead(patched), nil
+	}
 	before, err := o.decode()
 	if err != nil {
 		return nil, err

@@ -32,6 +32,8 @@ type Release struct {
 	Sensitive bool
 	// Patched says that PostRender applies patches, which rules out adoption without an upgrade.
 	Patched bool
+	// OnlyMetadata says that PostRender neither reads nor changes a spec.
+	OnlyMetadata bool
 	// PostRender gets each rendered object, hooks and the crds directory included.
 	// It may change the object in place. A nil result drops it.
 	PostRender func(object map[string]any, hook bool) (map[string]any, error)

@@ -24,6 +24,7 @@ func Expand(ctx context.Context, c *cluster.Client, want *revision.Release, edit
 	chart, expiries := &plan.Chart{}, map[object.Key]time.Time{}
 	request := Request(c, want)
 	request.Patched, request.PostRender = edits.HasPatches(), postRender(ctx, c, want, c.ChartEdits(ctx, edits, want.Namespace), chart, expiries)
+	request.OnlyMetadata = !edits.HasPatches() && len(edits.Exclusions) == 0
 	change, err := c.Helm.Prepare(ctx, request)
 	rendered := change
 	if err == nil && change.Action == configv1.ActionNone {

@@ -1,0 +1,54 @@
+package clustersummary
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/edict/edict/internal/kube"
+)
+
+const (
+	// freePasses start at once. Each further one waits for the requests that are queued for the management cluster, and then for admissionPause.
+	freePasses     = 64
+	admissionPause = 2 * time.Millisecond
+)
+
+// admission keeps a change to a large fleet from starting more passes than the management cluster can serve.
+// They would only hold memory, and wait until their requests timed out. Passes that wait for their own clusters queue
+// nothing there, so however many clusters hang, others are let in at the full pace.
+type admission struct {
+	hub     *kube.Connection
+	line    chan struct{}
+	running atomic.Int64
+}
+
+func newAdmission(hub *kube.Connection) *admission {
+	return &admission{hub: hub, line: make(chan struct{}, 1)}
+}
+
+// enter returns when a pass may start. A signal on urgent, which may be nil, ends the wait, so that no repair stands in line.
+func (a *admission) enter(ctx context.Context, urgent <-chan struct{}) (leave func()) {
+	select {
+	case <-urgent:
+	default:
+		if a.running.Load() >= freePasses {
+			a.wait(ctx, urgent)
+		}
+	}
+	a.running.Add(1)
+	return func() { a.running.Add(-1) }
+}
+
+func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {
+	select {
+	case a.line <- struct{}{}:
+		if a.running.Load() >= freePasses {
+			a.hub.AwaitQueue(ctx)
+			time.Sleep(admissionPause)
+		}
+		<-a.line
+	case <-urgent:
+	case <-ctx.Done():
+	}
+}
