@@ -56,7 +56,7 @@ type monitor struct {
 	setDown context.CancelFunc
 	back    chan struct{}
 	doubted atomic.Bool
-	// socket carried the last probe, if that went over HTTP/2, which keeps to one.
+	// socket carried an earlier probe, if that went over HTTP/2, which keeps it open.
 	socket *tls.Conn
 }
 
@@ -208,8 +208,13 @@ func (c *Connection) probe(ctx context.Context, identify bool) (found probed, er
 	if err := c.getDirect(traced, "/version", &info); err != nil {
 		return found, err
 	}
-	found = probed{version: info.GitVersion, reconnected: c.health.socket != nil && c.health.socket != socket.Load()}
-	if c.health.socket = socket.Load(); !identify && !found.reconnected {
+	// A busy client opens further sockets, so only the end of the earlier one counts. A closed socket takes no deadline.
+	earlier := c.health.socket
+	found = probed{version: info.GitVersion, reconnected: earlier != nil && earlier != socket.Load() && earlier.SetReadDeadline(time.Time{}) != nil}
+	if earlier == nil || found.reconnected {
+		c.health.socket = socket.Load()
+	}
+	if !identify && !found.reconnected {
 		return found, nil
 	}
 	var system metav1.PartialObjectMetadata

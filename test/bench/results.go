@@ -21,18 +21,19 @@ const (
 	managedCPU
 	managementCPU
 	memory
+	ownMemory
 	chartDownloads
 	roundTrips
 	metrics
 )
 
 func (m metric) String() string {
-	return [...]string{"Applied", "Reported", "Requests", "Writes", "To the hub's cluster", "CPU", "Managed servers' CPU", "Management server's CPU", "Peak memory", "Downloads", "Time in round trips"}[m]
+	return [...]string{"Applied", "Reported", "Requests", "Writes", "To the hub's cluster", "CPU", "Managed servers' CPU", "Management server's CPU", "Peak memory", "Without the program", "Downloads", "Time in round trips"}[m]
 }
 
 func (m metric) format(value float64) string {
 	switch {
-	case m == memory:
+	case m == memory, m == ownMemory:
 		return fmt.Sprintf("%.0f MiB", value)
 	case m != applied && m != reported && m != cpu && m != managedCPU && m != managementCPU:
 		return fmt.Sprintf("%.0f", value)

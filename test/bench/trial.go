@@ -150,7 +150,7 @@ func (t *trial) measure(title string, matters func(name string) bool, work func(
 	}
 	t.settle()
 	if after := t.hub.usage(); after.peakMiB > 0 {
-		s[cpu], s[memory] = (after.cpu - before.cpu).Seconds(), after.peakMiB
+		s[cpu], s[memory], s[ownMemory] = (after.cpu - before.cpu).Seconds(), after.peakMiB, after.ownMiB
 	}
 	if t.work.chart && t.who != floorName {
 		s[chartDownloads] = float64(t.charts.Downloads("kyverno", t.charts.Version) - downloads)

@@ -12,8 +12,9 @@ import (
 
 // usage is zero where there is no /proc.
 type usage struct {
-	cpu     time.Duration
-	peakMiB float64
+	cpu time.Duration
+	// peakMiB is the highest resident size. ownMiB is that without the mapped program, which the kernel can drop and share.
+	peakMiB, ownMiB float64
 }
 
 // usageOf is the time of some processes, and the memory of the largest.
@@ -24,8 +25,8 @@ func usageOf(pids ...int) (u usage) {
 			_, rest, _ := strings.Cut(string(text), after)
 			return strings.Fields(rest)
 		}
-		stat, status := read("stat", ") "), read("status", "VmHWM:")
-		if len(stat) < 15 || len(status) == 0 {
+		stat, status, mapped := read("stat", ") "), read("status", "VmHWM:"), read("status", "RssFile:")
+		if len(stat) < 15 || len(status) == 0 || len(mapped) == 0 {
 			return usage{}
 		}
 		// User and system time, its own and its children's, in hundredths of a second.
@@ -34,7 +35,8 @@ func usageOf(pids ...int) (u usage) {
 			u.cpu += time.Duration(ticks) * 10 * time.Millisecond
 		}
 		peakKiB, _ := strconv.ParseFloat(status[0], 64)
-		u.peakMiB = max(u.peakMiB, peakKiB/1024)
+		mappedKiB, _ := strconv.ParseFloat(mapped[0], 64)
+		u.peakMiB, u.ownMiB = max(u.peakMiB, peakKiB/1024), max(u.ownMiB, (peakKiB-mappedKiB)/1024)
 	}
 	return u
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
-
-	"github.com/edict/edict/internal/kube"
 )
 
 const (
@@ -18,13 +16,13 @@ const (
 // They would only hold memory, and wait until their requests timed out. Passes that wait for their own clusters queue
 // nothing there, so however many clusters hang, others are let in at the full pace.
 type admission struct {
-	hub     *kube.Connection
-	line    chan struct{}
-	running atomic.Int64
+	awaitQueue func(context.Context)
+	line       chan struct{}
+	running    atomic.Int64
 }
 
-func newAdmission(hub *kube.Connection) *admission {
-	return &admission{hub: hub, line: make(chan struct{}, 1)}
+func newAdmission(awaitQueue func(context.Context)) *admission {
+	return &admission{awaitQueue: awaitQueue, line: make(chan struct{}, 1)}
 }
 
 // enter returns when a pass may start. A signal on urgent, which may be nil, ends the wait, so that no repair stands in line.
@@ -44,7 +42,7 @@ func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {
 	select {
 	case a.line <- struct{}{}:
 		if a.running.Load() >= freePasses {
-			a.hub.AwaitQueue(ctx)
+			a.awaitQueue(ctx)
 			time.Sleep(admissionPause)
 		}
 		<-a.line

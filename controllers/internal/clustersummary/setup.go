@@ -102,7 +102,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	}
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(edictv1.FieldManager),
-		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub), memories: map[types.NamespacedName]*memory{},
+		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub.AwaitQueue), memories: map[types.NamespacedName]*memory{},
 		vanished: cache.New[types.NamespacedName, *vanished](vanishedBytes),
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
 	}

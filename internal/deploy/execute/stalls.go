@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
@@ -14,8 +15,8 @@ import (
 )
 
 const (
-	// stallAfter is how long no answer has to come before requests count as stalled.
-	stallAfter = 200 * time.Millisecond
+	// Requests count as stalled after stallAfter without an answer, and as hanging after hangAfter, or then already if they had to wait before.
+	stallAfter, hangAfter = 200 * time.Millisecond, 2 * time.Second
 	// giveWayFor bounds how long writes give way to repairs, so that one which is only slow still lands while someone keeps editing.
 	giveWayFor = time.Minute
 )
@@ -39,62 +40,74 @@ func (s *Stalls) remember(objects map[object.ID]bool, gaveWay bool) {
 	}
 }
 
-// together works on steps at once. If they stall while another object needs a repair, it cancels them, and the pass takes no further step.
+// together works on steps at once. If it cancels them, the pass takes no further step.
 func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(context.Context, *plan.Step)) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	answered, done := make(chan struct{}, len(steps)), make(chan struct{})
-	go func() {
-		defer close(done)
-		cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s); answered <- struct{}{} })
-	}()
-	stalled := time.NewTimer(stallAfter)
-	defer stalled.Stop()
-	if x.plan.Drift == plan.DriftIgnored || !x.Stalls.since.IsZero() && time.Since(x.Stalls.since) > giveWayFor {
-		<-done
+	// A replacement must not be cut between its deletion and its creation.
+	patient := slices.ContainsFunc(steps, func(s *plan.Step) bool { return s.Want != nil && s.Want.Force }) ||
+		x.plan.Drift == plan.DriftIgnored || !x.Stalls.since.IsZero() && time.Since(x.Stalls.since) > giveWayFor
+	if patient {
+		cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s) })
 		return
 	}
-	for changed := (<-chan struct{})(nil); ; {
+	busy, repairs, untold := map[object.ID]bool{}, steps[0].Action == plan.Repair, len(x.result.Drifts) > 0
+	for _, s := range steps {
+		busy[s.ID] = true
+	}
+	answered := make(chan object.ID, len(steps))
+	go cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s); answered <- s.ID })
+	timer, lastAnswer := time.NewTimer(stallAfter), time.Now()
+	defer timer.Stop()
+	var edited <-chan struct{}
+	for left := len(steps); left > 0; {
 		select {
-		case <-done:
-			return
-		case <-answered:
-			changed = nil
-			stalled.Reset(stallAfter)
+		case id := <-answered:
+			delete(busy, id)
+			left, edited, lastAnswer = left-1, nil, time.Now()
+			timer.Reset(stallAfter)
 			continue
-		case <-stalled.C:
-			changed = x.Client.Subscription.Edited()
-		case <-changed:
+		case <-timer.C:
+			edited = x.Client.Subscription.Edited()
+			timer.Reset(hangAfter - stallAfter)
+		case <-edited:
 		}
-		if x.editedBeside(ctx, steps) {
-			cancel(errGaveWay)
-			<-done
+		hanging := time.Since(lastAnswer) >= hangAfter || x.Stalls.allWaited(busy)
+		// A repair that is cancelled and lands all the same cannot say what had changed, so one that is merely slow is left alone.
+		// Drift is recorded only when the pass ends, so that is a reason too.
+		if !x.gaveWay && (hanging && untold || (hanging || !repairs) && x.editedBeside(ctx, busy)) {
 			x.gaveWay = true
-			x.result.RetryBy(time.Now())
-			return
+			x.note(func(r *Result) { r.RetryBy(time.Now()) })
+			cancel(errGaveWay)
 		}
 	}
 }
 
-// editedBeside tells whether a watch shows a guarded object, other than those, as this pass has neither seen nor left it.
-func (x *execution) editedBeside(ctx context.Context, busy []*plan.Step) bool {
-	skip := map[object.ID]bool{}
-	for _, s := range busy {
-		skip[s.ID] = true
+func (s *Stalls) allWaited(objects map[object.ID]bool) bool {
+	for id := range objects {
+		if !s.objects[id] {
+			return false
+		}
 	}
+	return true
+}
+
+// editedBeside tells whether a watch shows a guarded object, other than those, as this pass has neither seen nor left it.
+func (x *execution) editedBeside(ctx context.Context, busy map[object.ID]bool) bool {
 	edited := func(id object.ID, entry *configv1.ObjectEntry, seen plan.Seen) bool {
-		if skip[id] || entry == nil || entry.Stamp == "" || entry.Unwatched || entry.Leaving {
+		if busy[id] || seen.Presence == plan.Unknown || entry == nil || entry.Stamp == "" || entry.Unwatched || entry.Leaving {
 			return false
 		}
 		at, err := x.Client.Locate(ctx, id, entry.Version, false)
 		if err != nil {
 			return false
 		}
-		now, _ := x.Client.Follow(id, at).Get(at.NamespacedName)
-		return now.Stamp != entry.Stamp && now.Stamp != seen.Meta.Stamp
+		watch := x.Client.Follow(id, at)
+		now, _ := watch.Get(at.NamespacedName)
+		return watch.Err() == nil && now.Stamp != entry.Stamp && now.Stamp != seen.Meta.Stamp
 	}
 	for _, s := range x.plan.Objects {
-		if !skip[s.ID] && edited(s.ID, s.Entry, s.Seen) {
+		if !busy[s.ID] && edited(s.ID, s.Entry, s.Seen) {
 			return true
 		}
 	}
