@@ -56,8 +56,8 @@ type monitor struct {
 	setDown context.CancelFunc
 	back    chan struct{}
 	doubted atomic.Bool
-	// socket carried an earlier probe, if that went over HTTP/2, which keeps it open.
-	socket *tls.Conn
+	// socket carried the last probe, if that went over HTTP/2, and firstSocket the first since the last reconnection.
+	socket, firstSocket *tls.Conn
 }
 
 func (m *monitor) init(ctx context.Context) {
@@ -208,13 +208,13 @@ func (c *Connection) probe(ctx context.Context, identify bool) (found probed, er
 	if err := c.getDirect(traced, "/version", &info); err != nil {
 		return found, err
 	}
-	// A busy client opens further sockets, so only the end of the earlier one counts. A closed socket takes no deadline.
-	earlier := c.health.socket
-	found = probed{version: info.GitVersion, reconnected: earlier != nil && earlier != socket.Load() && earlier.SetReadDeadline(time.Time{}) != nil}
-	if earlier == nil || found.reconnected {
-		c.health.socket = socket.Load()
+	// Any other socket may lead to another cluster. But a busy client opens several, so only the end of one is a reconnection. A closed socket takes no deadline.
+	h, used := &c.health, socket.Load()
+	found = probed{version: info.GitVersion, reconnected: h.firstSocket != nil && h.firstSocket != used && h.firstSocket.SetReadDeadline(time.Time{}) != nil}
+	if identify = identify || h.socket != nil && h.socket != used; h.firstSocket == nil || found.reconnected {
+		h.firstSocket = used
 	}
-	if !identify && !found.reconnected {
+	if h.socket = used; !identify && !found.reconnected {
 		return found, nil
 	}
 	var system metav1.PartialObjectMetadata

@@ -199,10 +199,7 @@ func (i *Informer) Blind() error {
 func (i *Informer) wake(name types.NamespacedName) {
 	for follower := range i.followers[name] {
 		if i.scope.Selector != "" {
-			select {
-			case follower.edited <- struct{}{}:
-			default:
-			}
+			follower.NoteEdit()
 		}
 		follower.wake()
 	}

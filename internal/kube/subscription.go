@@ -37,6 +37,14 @@ func NewSubscription(wake func()) *Subscription {
 // Edited holds a signal if a drift watch has shown a change since it was last read.
 func (s *Subscription) Edited() <-chan struct{} { return s.edited }
 
+// NoteEdit sets that signal.
+func (s *Subscription) NoteEdit() {
+	select {
+	case s.edited <- struct{}{}:
+	default:
+	}
+}
+
 // Follow watches one object, or the whole scope if name is empty.
 func (s *Subscription) Follow(c *Connection, scope Scope, name types.NamespacedName) *Informer {
 	c.informers.mu.Lock()

@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,12 +24,32 @@ type unfilled struct {
 }
 
 // document counts all of it at once, so that a script has the limits that the whole input would give it.
-func (b *builder) document(text Document) glua.LValue {
-	objects := bytes.Count(text, []byte("{"))
-	values := bytes.Count(text, []byte(",")) + bytes.Count(text, []byte("[")) + objects
+func (b *builder) document(text Document, depth int) (glua.LValue, error) {
+	objects, values, inString := 0, 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case c == '\\':
+			i++
+		case inString:
+		case c == '{':
+			objects++
+			fallthrough
+		case c == '[':
+			if depth++; depth > maxNesting {
+				return nil, errNesting
+			}
+			fallthrough
+		case c == ',':
+			values++
+		case c == '}', c == ']':
+			depth--
+		}
+	}
 	size, box := len(text)+objects*(tableBytes+hashBytes)+values*(keyBytes+2*slotBytes), sandboxOf(b.L)
 	b.values, b.bytes, box.unfilled.bytes = b.values+values, b.bytes+size, box.unfilled.bytes+size
-	return box.postpone(text)
+	return box.postpone(text), nil
 }
 
 func (s *sandbox) postpone(text []byte) *glua.LTable {

@@ -24,7 +24,7 @@ func TestADocumentReadsAsItsDecodedValue(t *testing.T) {
 		`return {setmetatable({}, {__index = obj.metadata}).name}`, `setmetatable({}, {__newindex = obj.metadata}).name = "x" return obj`,
 		`return {getLabel(obj, "a"), getResource(obj, "metadata"), (("a c"):gsub("%a", obj.metadata.labels))}`,
 		`return {require("json").encode(obj), require("sprig").toJson({obj.spec}), require("sprig").hasKey(obj.metadata.labels, "a")}`,
-		`return {coroutine.wrap(function() return obj.metadata.labels.c end)()}`, `return {(pcall(function() obj.spec[nil] = 1 end))}`, `error(obj.metadata)`, `return {obj.spec.x.y}`,
+		`return {pairs({})(obj.spec)}`, `return {coroutine.wrap(function() return obj.metadata.labels.c end)()}`, `return {(pcall(function() obj.spec[nil] = 1 end))}`, `error(obj.metadata)`, `return {obj.spec.x.y}`,
 	} {
 		script := compile(t, "function evaluate() "+body+" end")
 		want, wantErr := script.Evaluate(t.Context(), Input{Global: "obj", Value: decoded})
@@ -43,7 +43,9 @@ func TestADocumentRaisesTheLimitsBeforeItIsRead(t *testing.T) {
 	if _, err := script.Evaluate(t.Context(), Input{Value: Document(`{"a": [` + strings.Repeat("0,", 200) + `0]}`)}); err != nil {
 		t.Error(err)
 	}
-	if _, err := script.Evaluate(t.Context(), Input{Value: Document(`{"a": 1}`)}); err == nil {
-		t.Error("a small input has raised the limit as well")
+	if _, err := script.Evaluate(t.Context(), Input{Value: Document(`{"a": "\"` + strings.Repeat("{[,", 200) + `"}`)}); err == nil {
+		t.Error("a text has raised the limit as well")
 	}
+	_, err := script.Evaluate(t.Context(), Input{Value: Document(strings.Repeat(`{"a":`, 300) + "1" + strings.Repeat("}", 300))})
+	wantError(t, err, 0, "nested more than")
 }

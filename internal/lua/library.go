@@ -41,6 +41,9 @@ func newCatalogue() catalogue {
 		stock.Push(stock.NewFunction(open))
 		stock.Call(0, 0)
 	}
+	// A script can call the iterator of pairs on any table.
+	iterator := stock.GetGlobal("pairs").(*glua.LFunction).Upvalues[0]
+	iterator.SetValue(filling(iterator.Value().(*glua.LFunction)))
 	build := func(name, kept string, own func(original func(string) glua.LGFunction) functions) library {
 		table := stock.GetGlobal(name).(*glua.LTable)
 		lib := newLibrary(own(func(name string) glua.LGFunction { return table.RawGetString(name).(*glua.LFunction).GFunction }))

@@ -73,7 +73,7 @@ func (b *builder) build(value any, depth int) (glua.LValue, error) {
 		}
 		return glua.LString(v), nil
 	case Document:
-		return b.document(v), nil
+		return b.document(v, depth)
 	case map[string]any:
 		// Sorted, so that pairs gives the same order, and the script the same result.
 		table := b.L.CreateTable(0, len(v))

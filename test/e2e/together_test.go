@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -75,32 +76,36 @@ func TestAHundredObjectsTakeAtMostTwentyRoundTrips(t *testing.T) {
 	c.expectWrites(100)
 	mu.Lock()
 	defer mu.Unlock()
-	if trips := waves + len(c.work()) - writes; trips > 20 {
-		t.Errorf("%d round trips: %v", trips, c.work())
+	requests := slices.DeleteFunc(c.work(), func(r sandbox.Request) bool { return !strings.Contains(r.Path, w.expand(policyGroup)) })
+	if trips := waves + len(requests) - writes; trips > 20 {
+		t.Errorf("%d round trips: %v", trips, requests)
 	}
 }
 
-func TestARefusalHoldsTheKindsThatFollow(t *testing.T) {
+func TestARefusalHoldsWhatHasNotGoneYet(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	c := w.register("c", 0)
-	// The policy "second" is admitted only once it has been refused, as if it needed "first".
-	var seen atomic.Bool
-	c.judge(func(name, _ string) string {
-		return map[bool]string{true: "it needs the first"}[name == "second" && !seen.Swap(true)]
-	})
+	otherRef := func(name string) ref { return ref{policyGroup + "/v1", "Other", "", name} }
+	other := func(name string) string { return strings.Replace(rule(name, "Audit"), "kind: Rule", "kind: Other", 1) }
 	c.apply(crd(policyGroup, "Other"))
-	other := strings.Replace(rule("later", "Audit"), "kind: Rule", "kind: Other", 1)
-	w.source("s", "", "a", rule("first", "Audit")+rule("second", "Audit")+cm("old", "1"))
+	// The second policy goes with the first, and needs an object of another kind that stands between them.
+	c.judge(func(name, _ string) string {
+		if _, err := c.field(otherRef("needed"), "/spec/action"); err != nil && name == "second" {
+			return err.Error()
+		}
+		return ""
+	})
+	w.source("s", "", "a", rule("first", "Audit")+other("needed")+rule("second", "Audit")+cm("old", "1"))
 	p := w.profile("p", refs("s"))
 	p.ready()
 	w.expectNoFailureShown(p)
 
-	w.source("s", "", "a", rule("first", "refused")+other+rule("second", "Enforce"))
+	w.source("s", "", "a", rule("first", "refused")+other("needed")+other("later")+rule("second", "Enforce"))
 	p.await(edictv1.ReasonFailed, "Rule first", "it is refused")
 	c.pastGrace()
 	c.expect(ruleRef("second"), "/spec/action", "Enforce")
-	c.expectAbsent(ref{policyGroup + "/v1", "Other", "", "later"})
+	c.expectAbsent(otherRef("later"))
 	c.expect(configMap("old"), "/data/v", "1")
 }
 

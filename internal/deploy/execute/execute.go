@@ -89,7 +89,7 @@ func Run(ctx context.Context, in Input, p *plan.Plan, result *Result) (err error
 	}
 	if x.Stalls.remember(x.unanswered, x.gaveWay); x.gaveWay {
 		for _, s := range slices.Concat(p.Objects, p.Releases) {
-			if s.Due() {
+			if s.Due() && !s.Action.Writes() {
 				s.Hold = plan.Earlier
 			}
 		}

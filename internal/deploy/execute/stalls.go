@@ -45,8 +45,7 @@ func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// A replacement must not be cut between its deletion and its creation.
-	patient := slices.ContainsFunc(steps, func(s *plan.Step) bool { return s.Want != nil && s.Want.Force }) ||
-		x.plan.Drift == plan.DriftIgnored || !x.Stalls.since.IsZero() && time.Since(x.Stalls.since) > giveWayFor
+	patient := slices.ContainsFunc(steps, mayReplace) || x.plan.Drift != plan.DriftRepaired || !x.Stalls.since.IsZero() && time.Since(x.Stalls.since) > giveWayFor
 	if patient {
 		cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s) })
 		return
@@ -56,7 +55,13 @@ func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(
 		busy[s.ID] = true
 	}
 	answered := make(chan object.ID, len(steps))
-	go cluster.InParallel(steps, func(s *plan.Step) { work(ctx, s); answered <- s.ID })
+	go cluster.InParallel(steps, func(s *plan.Step) {
+		unsent := ctx.Err() != nil
+		if work(ctx, s); unsent {
+			x.note(func(*Result) { x.unanswered[s.ID] = x.Stalls.objects[s.ID] })
+		}
+		answered <- s.ID
+	})
 	timer, lastAnswer := time.NewTimer(stallAfter), time.Now()
 	defer timer.Stop()
 	var edited <-chan struct{}
@@ -81,6 +86,17 @@ func (x *execution) together(ctx context.Context, steps []*plan.Step, work func(
 			cancel(errGaveWay)
 		}
 	}
+	if x.gaveWay {
+		// The next pass is as urgent as the signal that this one has taken.
+		x.Client.Subscription.NoteEdit()
+	}
+}
+
+func mayReplace(s *plan.Step) bool {
+	if s.Action == plan.Repair {
+		return s.Seen.Drift.Applied.Force
+	}
+	return s.Want.Force
 }
 
 func (s *Stalls) allWaited(objects map[object.ID]bool) bool {
@@ -103,8 +119,9 @@ func (x *execution) editedBeside(ctx context.Context, busy map[object.ID]bool) b
 			return false
 		}
 		watch := x.Client.Follow(id, at)
-		now, _ := watch.Get(at.NamespacedName)
-		return watch.Err() == nil && now.Stamp != entry.Stamp && now.Stamp != seen.Meta.Stamp
+		now, shown := watch.Get(at.NamespacedName)
+		// No watch shows an object that has lost its label.
+		return watch.Err() == nil && (shown || seen.Meta.Registration == x.Client.Registration()) && now.Stamp != entry.Stamp && now.Stamp != seen.Meta.Stamp
 	}
 	for _, s := range x.plan.Objects {
 		if !busy[s.ID] && edited(s.ID, s.Entry, s.Seen) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/edict/edict/internal/deploy/apply"
 	"github.com/edict/edict/internal/deploy/cluster"
 	"github.com/edict/edict/internal/deploy/drift"
@@ -13,38 +15,40 @@ import (
 	"github.com/edict/edict/internal/problem"
 )
 
-// writeAll creates, updates and adopts. Objects of one kind go together, and a refusal holds the kinds that follow.
+// writeAll creates, updates and adopts, in order. An object takes along all of its kind in its stage, and a refusal holds what has not gone yet.
 func (x *execution) writeAll(ctx context.Context) {
 	halted := false
 	for _, stage := range stages(due(x.plan.Objects, plan.Create, plan.Update, plan.Adopt)) {
-		for _, group := range byKind(stage) {
-			if halted || x.gaveWay {
-				for _, s := range group {
+		// Kubernetes accepts a token Secret without its ServiceAccount, and then deletes it.
+		slices.SortStableFunc(stage, func(a, b *plan.Step) int { return afterAccounts(a) - afterAccounts(b) })
+		written, sent := false, map[schema.GroupKind]bool{}
+		for i, s := range stage {
+			switch {
+			case halted || x.gaveWay:
+				if !sent[s.ID.GroupKind] {
 					s.Hold = plan.Earlier
 				}
-				continue
+			case !sent[s.ID.GroupKind]:
+				sent[s.ID.GroupKind] = true
+				x.writeGroup(ctx, slices.DeleteFunc(slices.Clone(stage[i:]), func(other *plan.Step) bool { return other.ID.GroupKind != s.ID.GroupKind }))
+			case written && s.Cause != nil && s.Cause.Kind == problem.Failed:
+				// It went before its turn, and may have needed one of the objects that have been written since.
+				s.Hold, s.Cause = 0, nil
+				x.writeGroup(ctx, stage[i:i+1])
 			}
-			x.writeGroup(ctx, group)
-			for _, s := range group {
-				if s.Cause != nil {
-					halted = halted || x.plan.Halts(s.Cause)
-					x.result.Refused[s.Feature] = x.result.Refused[s.Feature] || s.Cause.Kind == problem.Failed
-				}
+			if written = written || s.Hold == 0; s.Cause != nil {
+				halted = halted || x.plan.Halts(s.Cause)
+				x.result.Refused[s.Feature] = x.result.Refused[s.Feature] || s.Cause.Kind == problem.Failed
 			}
 		}
 	}
 }
 
-// byKind has the kinds in the order in which each first comes, since one may need another: a token Secret its ServiceAccount.
-func byKind(steps []*plan.Step) (groups [][]*plan.Step) {
-	for _, s := range steps {
-		i := slices.IndexFunc(groups, func(group []*plan.Step) bool { return group[0].ID.GroupKind == s.ID.GroupKind })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], s)
+func afterAccounts(s *plan.Step) int {
+	if s.ID.Group == "" && s.ID.Kind == "ServiceAccount" {
+		return 0
 	}
-	return groups
+	return 1
 }
 
 func (x *execution) writeGroup(ctx context.Context, group []*plan.Step) {
@@ -56,18 +60,6 @@ func (x *execution) writeGroup(ctx context.Context, group []*plan.Step) {
 			unreachable.Store(true)
 		}
 	})
-	// An admission rule may have refused an object only because an earlier one of its kind was not there yet.
-	written := false
-	for _, s := range group {
-		if written && !x.gaveWay && s.Cause != nil && s.Cause.Kind == problem.Failed {
-			s.Hold, s.Cause = 0, nil
-			x.together(ctx, []*plan.Step{s}, x.write)
-			if s.Cause != nil {
-				return
-			}
-		}
-		written = written || s.Hold == 0
-	}
 }
 
 func (x *execution) write(ctx context.Context, s *plan.Step) {
