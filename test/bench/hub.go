@@ -114,7 +114,7 @@ func (h *hub) restart() error {
 func (h *hub) registerPull(ctx context.Context, t target) error {
 	name, management := types.NamespacedName{Namespace: namespace, Name: t.name}, h.fleet.Hub
 	objects, err := onboard.RegisterPull(ctx, management.Client, onboard.PullRequest{
-		Name: name, Labels: map[string]string{"bench": "yes"}, HubURL: management.Config.Host, HubCA: string(management.Config.CAData),
+		Name: name, Image: "example.com/edict", Labels: map[string]string{"bench": "yes"}, HubURL: management.Config.Host, HubCA: string(management.Config.CAData),
 	})
 	for _, o := range objects {
 		err = errors.Join(err, t.server.Client.Create(ctx, o))

@@ -55,14 +55,15 @@ func TestRefusedObjectStopsLaterOnesAndPruning(t *testing.T) {
 	p := w.profile("p", refs("s"))
 	p.ready()
 
-	w.source("s", "", "1", cm("first", "1"), "2", refusedService, "3", cm("last", "1"))
+	last := ref{"v1", "Secret", "$NS", "last"}
+	w.source("s", "", "1", cm("first", "1"), "2", refusedService, "3", "{apiVersion: v1, kind: Secret, metadata: {name: last, namespace: $NS}}")
 	p.await(edictv1.ReasonFailed, "Service $NS/bad (ConfigMap $NS/s, key 2, line 1)", "99999")
 	c.expect(configMap("first"), "/data/v", "1")
-	c.expectAbsent(configMap("last"))
+	c.expectAbsent(last)
 
 	p.set("continueOnError: true\n" + refs("s"))
 	p.await(edictv1.ReasonFailed)
-	c.expect(configMap("last"), "/data/v", "1")
+	c.expect(last, "/type", "Opaque")
 	c.expect(configMap("old"), "/data/v", "1")
 
 	// Retries go on, and say nothing new.
@@ -77,8 +78,8 @@ func TestRefusedObjectStopsLaterOnesAndPruning(t *testing.T) {
 	// What the failed passes applied is pruned once it leaves the source.
 	w.source("s", "", "0", cm("new", "1"))
 	p.ready()
-	for _, name := range []string{"old", "first", "last"} {
-		c.expectAbsent(configMap(name))
+	for _, gone := range []ref{configMap("old"), configMap("first"), last} {
+		c.expectAbsent(gone)
 	}
 }
 
@@ -98,9 +99,9 @@ func TestHubKilledHalfWayStillPrunes(t *testing.T) {
 	w.source("s", "", "1", cm("first", "1"), "2", cm("second", "1"))
 	p := w.profile("p", refs("s"))
 	<-reached
+	c.await(configMap("first"), "/data/v", "1")
 	killHub(t)
 	c.proxy.Intercept(nil)
-	c.expect(configMap("first"), "/data/v", "1")
 
 	w.source("s", "", "3", cm("third", "1"))
 	startHub(t)

@@ -51,8 +51,8 @@ func TestContinuousLeavesHandEditsUntilTheNextChange(t *testing.T) {
 
 	w.source("s", "", "a", cm("a", "1")+cm("b", "1")+cm("c", "2"))
 	c.await(configMap("c"), "/data/v", "2")
-	c.expect(configMap("a"), "/data", `{"added":"x","v":"1"}`)
-	c.expect(configMap("b"), "/data/v", "1")
+	c.await(configMap("a"), "/data", `{"added":"x","v":"1"}`)
+	c.await(configMap("b"), "/data/v", "1")
 
 	c.delete(configMap("b"))
 	w.hub.patch(p.summary(c), "metadata: {annotations: {projectsveltos.io/retrigger: now}}")

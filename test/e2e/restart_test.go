@@ -199,6 +199,7 @@ func neverRepairsBackwards(w *world, restart interruption, broken bool) {
 			return true
 		})
 		w.source("s", "", "a", cm("a", "2")+cm("b", "2")+cm("c", "2")+cm("other", "wanted"))
+		c.await(configMap("a"), "/data/v", "2")
 		c.await(configMap("b"), "/data/v", "2")
 	}, func() {
 		if c.proxy.Intercept(nil); broken {
