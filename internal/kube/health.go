@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -56,8 +57,8 @@ type monitor struct {
 	setDown context.CancelFunc
 	back    chan struct{}
 	doubted atomic.Bool
-	// socket carried the last probe, if that went over HTTP/2, and firstSocket the first since the last reconnection.
-	socket, firstSocket *tls.Conn
+	// sockets have carried probes over HTTP/2, which keeps them open.
+	sockets []*tls.Conn
 }
 
 func (m *monitor) init(ctx context.Context) {
@@ -208,13 +209,15 @@ func (c *Connection) probe(ctx context.Context, identify bool) (found probed, er
 	if err := c.getDirect(traced, "/version", &info); err != nil {
 		return found, err
 	}
-	// Any other socket may lead to another cluster. But a busy client opens several, so only the end of one is a reconnection. A closed socket takes no deadline.
-	h, used := &c.health, socket.Load()
-	found = probed{version: info.GitVersion, reconnected: h.firstSocket != nil && h.firstSocket != used && h.firstSocket.SetReadDeadline(time.Time{}) != nil}
-	if identify = identify || h.socket != nil && h.socket != used; h.firstSocket == nil || found.reconnected {
-		h.firstSocket = used
+	found = probed{version: info.GitVersion}
+	// A new socket may lead to another cluster. But a busy client opens several, so it is a reconnection only if an earlier one has closed.
+	if h, used := &c.health, socket.Load(); used != nil && !slices.Contains(h.sockets, used) {
+		// A closed socket takes no deadline.
+		open := slices.DeleteFunc(slices.Clone(h.sockets), func(s *tls.Conn) bool { return s.SetReadDeadline(time.Time{}) != nil })
+		identify, found.reconnected = identify || len(h.sockets) > 0, len(open) < len(h.sockets)
+		h.sockets = append(open, used)
 	}
-	if h.socket = used; !identify && !found.reconnected {
+	if !identify {
 		return found, nil
 	}
 	var system metav1.PartialObjectMetadata

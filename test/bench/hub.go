@@ -57,7 +57,8 @@ func startHub(ctx context.Context, t *trial) (h *hub, err error) {
 	}); err != nil {
 		return h, err
 	}
-	for i := 0; t.sharded && i < len(t.targets)/2; i++ {
+	// Registrations that share an API server belong in one shard.
+	for i := 0; t.sharded && i < len(t.targets); i += t.servers {
 		if err := management.Client.Patch(ctx, &libv1.SveltosCluster{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: t.targets[i].name}},
 			client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"sharding.projectsveltos.io/key":"`+shardKey+`"}}}`))); err != nil {
 			return h, err
@@ -92,6 +93,9 @@ func (h *hub) restart() error {
 		process.Kill()
 	}
 	args := append([]string{"hub", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, strings.Fields(h.edictArgs)...)
+	if h.sharded {
+		args = append(args, "--leader-elect")
+	}
 	commands := []*exec.Cmd{exec.Command(h.edict, args...)}
 	if h.who == peerName {
 		commands[0] = exec.Command(h.peer, strings.Fields(h.peerArgs)...)
