@@ -130,10 +130,7 @@ func (c *charts) policyCRD() string {
 }
 
 func runTool(ctx context.Context, input, name string, args ...string) (string, error) {
-	path, err := sandbox.Binary(ctx, name)
-	if name == "helm" {
-		path, err = sandbox.Helm(ctx)
-	}
+	path, err := map[string]func(context.Context) (string, error){"helm": sandbox.Helm, "kubectl": sandbox.Kubectl}[name](ctx)
 	if err != nil {
 		return "", err
 	}
