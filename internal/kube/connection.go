@@ -132,9 +132,6 @@ func (c *Connection) ReadOnly() *Connection { return c.as(identity{c.identity.us
 // As is the same connection with another user's rights, or with its own if user is empty. Its watches, which hold only metadata, keep its own.
 func (c *Connection) As(user string) *Connection { return c.as(identity{user, c.identity.readOnly}) }
 
-// Done is closed when the connection has been replaced or removed.
-func (c *Connection) Done() <-chan struct{} { return c.ctx.Done() }
-
 // OnClose has a function called once the connection has been replaced or removed.
 func (c *Connection) OnClose(closed func()) { context.AfterFunc(c.ctx, closed) }
 
