@@ -17,6 +17,8 @@ type Loader[K comparable, V any] struct {
 
 	mu      sync.Mutex
 	entries map[K]*loading[V]
+	// unswept counts the loads of no size since the last eviction.
+	unswept int
 }
 
 type loading[V any] struct {
@@ -72,7 +74,11 @@ func (c *Loader[K, V]) fill(entry *loading[V], load func() (V, int, error)) {
 		}
 		c.mu.Lock()
 		entry.size, entry.expires = size, time.Now().Add(lifetime)
-		c.evict()
+		// An eviction visits every entry, so loads that take no room share one.
+		if c.unswept++; size > 0 || c.unswept > len(c.entries)/2 {
+			c.unswept = 0
+			c.evict()
+		}
 		c.mu.Unlock()
 		close(entry.loaded)
 	}()

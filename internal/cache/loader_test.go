@@ -31,3 +31,19 @@ func TestLoaderForgets(t *testing.T) {
 		expect([]int{7}, get("a", 4, nil))
 	})
 }
+
+func TestLoaderDropsExpiredValuesOfNoSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const alive = 100
+		c := NewLoader[int, int](1, alive*time.Second)
+		for key := range 50 * alive {
+			time.Sleep(time.Second) // the clock is synctest's
+			if _, err := c.Get(t.Context(), key, time.Time{}, func() (int, int, error) { return key, 0, nil }); err != nil {
+				t.Fatal(err)
+			}
+			if held := len(c.entries); held > 3*alive {
+				t.Fatalf("%d entries are held, of which %d have not expired", held, alive)
+			}
+		}
+	})
+}
