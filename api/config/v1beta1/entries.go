@@ -3,6 +3,7 @@ package v1beta1
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -25,7 +26,12 @@ func (e *ObjectEntry) columns() [entryColumns]*string {
 
 // fitsColumn is false for what has to go into the JSON, such as an RBAC name with a space.
 func fitsColumn(value string) bool {
-	return value != "" && value != emptyColumn && !strings.ContainsFunc(value, func(r rune) bool { return r <= ' ' })
+	for i := range len(value) {
+		if value[i] <= ' ' {
+			return false
+		}
+	}
+	return value != "" && value != emptyColumn
 }
 
 // MarshalJSON gives a string.
@@ -70,25 +76,35 @@ func (entries *ObjectEntries) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &text); err != nil {
 		return err
 	}
-	*entries = nil
+	*entries = slices.Grow(ObjectEntries(nil), strings.Count(text, "\n"))
+	// Neighbours mostly have the same JSON, which is slow to read.
+	var rest ObjectEntry
+	var tail string
 	for line := range strings.SplitSeq(text, "\n") {
-		if entry, ok := parseEntry(line); ok {
+		fields := strings.SplitN(line, " ", entryColumns+1)
+		if len(fields) < entryColumns {
+			continue
+		}
+		var entry ObjectEntry
+		if len(fields) > entryColumns {
+			if fields[entryColumns] == tail && tail != "" {
+				rest.DeepCopyInto(&entry)
+			} else if json.Unmarshal([]byte(fields[entryColumns]), &entry) != nil {
+				continue
+			}
+			rest, tail = entry, fields[entryColumns]
+		}
+		for i, column := range entry.columns() {
+			if fields[i] != emptyColumn {
+				*column = fields[i]
+			}
+		}
+		if entry.Kind != "" && entry.Name != "" {
 			*entries = append(*entries, entry)
 		}
 	}
+	if len(*entries) == 0 {
+		*entries = nil
+	}
 	return nil
-}
-
-func parseEntry(line string) (ObjectEntry, bool) {
-	var entry ObjectEntry
-	fields := strings.SplitN(line, " ", entryColumns+1)
-	if len(fields) < entryColumns || len(fields) > entryColumns && json.Unmarshal([]byte(fields[entryColumns]), &entry) != nil {
-		return entry, false
-	}
-	for i, column := range entry.columns() {
-		if fields[i] != emptyColumn {
-			*column = fields[i]
-		}
-	}
-	return entry, entry.Kind != "" && entry.Name != ""
 }

@@ -50,6 +50,16 @@ func TestGarbledEntriesAreLeftOut(t *testing.T) {
 	}
 }
 
+func TestNeighboursWithTheSameJSONShareNothing(t *testing.T) {
+	const tail = ` - - {"inherited":["/data/a"]}` + "\n"
+	got := decodeEntries(t, "apps v1 Deployment team a d1"+tail+"- v1 Namespace - b -"+tail+"- v1 Namespace - c - - -\n")
+	got[0].Inherited[0] = "changed"
+	want := ObjectEntries{{Version: "v1", Kind: "Namespace", Name: "b", Inherited: []string{"/data/a"}}, {Version: "v1", Kind: "Namespace", Name: "c"}}
+	if !reflect.DeepEqual(got[1:], want) {
+		t.Errorf("read %+v, want %+v", got[1:], want)
+	}
+}
+
 func FuzzEntries(f *testing.F) {
 	for _, seed := range []string{"name", "-", "a b", "a\r\nb", `{"name":"x"}`, "ü\u2028", "- v1 Secret a b c d e {}"} {
 		f.Add(seed)

@@ -202,8 +202,12 @@ type Plan struct {
 // Inventory lists the steps' entries as they are now.
 func (p *Plan) Inventory() configv1.Inventory {
 	inventory := p.Header
-	for _, s := range p.Objects {
+	for i, s := range p.Objects {
 		if s.Entry != nil {
+			if inventory.Objects == nil {
+				// The hub keeps it, so it gets no room to spare.
+				inventory.Objects = make(configv1.ObjectEntries, 0, len(p.Objects)-i)
+			}
 			inventory.Objects = append(inventory.Objects, *s.Entry)
 		}
 	}
