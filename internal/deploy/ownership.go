@@ -32,10 +32,10 @@ func (e *Engine) Outranked(owner claims.Owner, inventory *configv1.Inventory) bo
 }
 
 func (e *Engine) claimsOf(owner claims.Owner, inventory *configv1.Inventory) map[claims.Claim]claims.Party {
-	held := map[claims.Claim]claims.Party{}
 	if inventory == nil {
-		return held
+		return nil
 	}
+	held := make(map[claims.Claim]claims.Party, len(inventory.Objects))
 	add := func(id object.ID, digest, release string, leaving, pending, sensitive bool) {
 		party := owner.Party(claims.Holds)
 		if party.Digest, party.Pending, party.Sensitive = digest, pending, sensitive; leaving {

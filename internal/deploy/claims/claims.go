@@ -5,6 +5,7 @@
 package claims
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -58,26 +59,28 @@ func (p Party) Outranks(other Party) bool {
 	return p.Tier < other.Tier
 }
 
+// stake is a party as it is now, and as it was last published. published is zero for what it has acquired since.
+type stake struct {
+	claim Claim
+	Party
+	published Party
+}
+
 // Ledger is safe for concurrent use.
 type Ledger struct {
 	wake func(types.NamespacedName)
 
-	mu      sync.Mutex
-	parties map[Claim]map[types.NamespacedName]Party
-	// published is each summary's last Publish; touched adds what it has acquired since.
-	published map[types.NamespacedName]map[Claim]Party
-	touched   map[types.NamespacedName][]Claim
+	mu sync.Mutex
+	// Each stake is in both maps.
+	byClaim   map[Claim][]*stake
+	bySummary map[types.NamespacedName][]*stake
 	// passing holds the summaries that are between Begin and Publish.
 	passing map[types.NamespacedName]bool
 }
 
 // NewLedger makes a ledger that calls wake, which must not block, for each party to a claim that changes.
 func NewLedger(wake func(types.NamespacedName)) *Ledger {
-	return &Ledger{
-		wake: wake, parties: map[Claim]map[types.NamespacedName]Party{},
-		published: map[types.NamespacedName]map[Claim]Party{}, touched: map[types.NamespacedName][]Claim{},
-		passing: map[types.NamespacedName]bool{},
-	}
+	return &Ledger{wake: wake, byClaim: map[Claim][]*stake{}, bySummary: map[types.NamespacedName][]*stake{}, passing: map[types.NamespacedName]bool{}}
 }
 
 // Other finds another summary with the given role; the first by name if there are several.
@@ -91,9 +94,9 @@ func (l *Ledger) Other(claim Claim, me types.NamespacedName, role Role) (Party, 
 func (l *Ledger) Wanting(claim Claim) (parties []Party) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, party := range l.parties[claim] {
-		if party.Role == Wants {
-			parties = append(parties, party)
+	for _, s := range l.byClaim[claim] {
+		if s.Role == Wants {
+			parties = append(parties, s.Party)
 		}
 	}
 	return parties
@@ -103,21 +106,15 @@ func (l *Ledger) Wanting(claim Claim) (parties []Party) {
 func (l *Ledger) Sensitive(claim Claim) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, party := range l.parties[claim] {
-		if party.Sensitive {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.byClaim[claim], func(s *stake) bool { return s.Sensitive })
 }
 
 // MarkSensitive makes a party sensitive until its next Publish.
 func (l *Ledger) MarkSensitive(claim Claim, summary types.NamespacedName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if party, known := l.parties[claim][summary]; known {
-		party.Sensitive = true
-		l.put(claim, party)
+	if s := l.find(claim, summary); s != nil {
+		s.Sensitive = true
 	}
 }
 
@@ -133,20 +130,20 @@ func (l *Ledger) Begin(summary types.NamespacedName) {
 func (l *Ledger) Acquire(claim Claim, me Party) (holder Party, held bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	known := l.parties[claim][me.Summary]
-	me.Role, me.Digest, me.Pending, me.Sensitive = Holds, known.Digest, known.Pending, known.Sensitive
+	mine := l.enter(claim, me.Summary)
+	me.Role, me.Digest, me.Pending, me.Sensitive = Holds, mine.Digest, mine.Pending, mine.Sensitive
 	holder, held = l.other(claim, me.Summary, Holds)
 	if leaver, leaves := l.other(claim, me.Summary, Leaves); !held && leaves && !me.Tenant.Covers(leaver.Tenant) {
 		// A tenant must not keep alive what someone else withdraws.
 		holder, held, me.Role = leaver, true, Wants
 	} else if held && me.Outranks(holder) && !holder.Busy && !l.passing[holder.Summary] {
 		holder.Role, held = Wants, false
-		l.put(claim, holder)
+		l.find(claim, holder.Summary).Role = Wants
 		l.wake(holder.Summary)
 	} else if held {
 		me.Role = Wants
 	}
-	l.take(claim, me)
+	mine.Party = me
 	return holder, held
 }
 
@@ -160,7 +157,7 @@ func (l *Ledger) BeginDelete(claim Claim, me Party) (heir Party, found bool) {
 	}
 	if !found {
 		me.Role = Holds
-		l.take(claim, me)
+		l.enter(claim, me.Summary).Party = me
 	}
 	return heir, found
 }
@@ -169,68 +166,69 @@ func (l *Ledger) BeginDelete(claim Claim, me Party) (heir Party, found bool) {
 func (l *Ledger) Publish(summary types.NamespacedName, claims map[Claim]Party) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := l.published[summary]
-	for _, claim := range l.touched[summary] {
-		l.drop(claim, summary)
-	}
-	for claim := range before {
-		l.drop(claim, summary)
-		if _, kept := claims[claim]; !kept {
-			l.wakeOthers(claim, summary)
+	l.bySummary[summary] = slices.DeleteFunc(l.bySummary[summary], func(s *stake) bool {
+		_, kept := claims[s.claim]
+		if !kept {
+			l.drop(s)
 		}
-	}
+		return !kept
+	})
 	for claim, party := range claims {
 		if _, held := l.other(claim, summary, Holds); held && party.Role == Holds {
 			party.Role = Wants
-			claims[claim] = party
 		}
-		l.put(claim, party)
-		if before[claim] != party {
+		s := l.enter(claim, summary)
+		if s.published != party {
 			l.wakeOthers(claim, summary)
 		}
+		s.Party, s.published = party, party
 	}
-	delete(l.touched, summary)
-	delete(l.passing, summary)
-	l.published[summary] = claims
-	if len(claims) == 0 {
-		delete(l.published, summary)
+	if delete(l.passing, summary); len(claims) == 0 {
+		delete(l.bySummary, summary)
 	}
 }
 
 func (l *Ledger) other(claim Claim, me types.NamespacedName, role Role) (first Party, found bool) {
-	for name, party := range l.parties[claim] {
-		if name != me && party.Role == role && (!found || name.String() < first.Summary.String()) {
-			first, found = party, true
+	for _, s := range l.byClaim[claim] {
+		if s.Summary != me && s.Role == role && (!found || s.Summary.String() < first.Summary.String()) {
+			first, found = s.Party, true
 		}
 	}
 	return first, found
 }
 
-func (l *Ledger) take(claim Claim, party Party) {
-	if _, known := l.parties[claim][party.Summary]; !known {
-		l.touched[party.Summary] = append(l.touched[party.Summary], claim)
+func (l *Ledger) find(claim Claim, summary types.NamespacedName) *stake {
+	for _, s := range l.byClaim[claim] {
+		if s.Summary == summary {
+			return s
+		}
 	}
-	l.put(claim, party)
+	return nil
 }
 
-func (l *Ledger) put(claim Claim, party Party) {
-	if l.parties[claim] == nil {
-		l.parties[claim] = map[types.NamespacedName]Party{}
+// enter gives a summary's stake, which has no role if it is new.
+func (l *Ledger) enter(claim Claim, summary types.NamespacedName) *stake {
+	s := l.find(claim, summary)
+	if s == nil {
+		s = &stake{claim: claim, Party: Party{Summary: summary}}
+		l.byClaim[claim], l.bySummary[summary] = append(l.byClaim[claim], s), append(l.bySummary[summary], s)
 	}
-	l.parties[claim][party.Summary] = party
+	return s
 }
 
-func (l *Ledger) drop(claim Claim, summary types.NamespacedName) {
-	delete(l.parties[claim], summary)
-	if len(l.parties[claim]) == 0 {
-		delete(l.parties, claim)
+func (l *Ledger) drop(s *stake) {
+	if l.byClaim[s.claim] = slices.DeleteFunc(l.byClaim[s.claim], func(other *stake) bool { return other == s }); len(l.byClaim[s.claim]) == 0 {
+		delete(l.byClaim, s.claim)
+	}
+	if s.published.Role != 0 {
+		l.wakeOthers(s.claim, s.Summary)
 	}
 }
 
 func (l *Ledger) wakeOthers(claim Claim, me types.NamespacedName) {
-	for name := range l.parties[claim] {
-		if name != me {
-			l.wake(name)
+	for _, s := range l.byClaim[claim] {
+		if s.Summary != me {
+			l.wake(s.Summary)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func TestNeverTwoHolders(t *testing.T) {
 	for _, name := range names {
 		l.Publish(party(name, 0).Summary, nil)
 	}
-	if n := len(l.parties) + len(l.published) + len(l.touched); n > 0 {
+	if n := len(l.byClaim) + len(l.bySummary); n > 0 {
 		t.Errorf("%d entries leak", n)
 	}
 }
