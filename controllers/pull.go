@@ -97,10 +97,10 @@ func servePull(ctx context.Context, config *rest.Config, namespace string, probe
 		return err
 	}
 	log.FromContext(ctx).Info("starting the agent", "cluster", access.Registration.String(), "hub", access.Server)
+	own.Monitor(probeInterval, link.Wake)
 	work, ctx := errgroup.WithContext(ctx)
 	for _, serve := range []func(){
 		func() { link.Run(ctx) },
-		func() { own.Monitor(probeInterval, link.Wake) },
 		func() { sveltoscluster.ServeInCluster(ctx, link) },
 		func() { hubagent.ServeInCluster(ctx, link) },
 		func() { rolerequest.ServeInCluster(ctx, link) },

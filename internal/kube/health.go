@@ -156,10 +156,14 @@ func IsAddressUID(uid string) bool { return strings.HasPrefix(uid, addressPrefix
 // Reidentify has the next probe read the cluster's UID again.
 func (c *Connection) Reidentify() { c.health.doubted.Store(true) }
 
-// monitorHealth probes until the connection closes, and calls changed after each change.
+// monitorHealth starts the probes, which go on until the connection closes, and calls changed after each change.
+// They run from a timer, since a goroutine that waited would keep a stack for each cluster.
 func (c *Connection) monitorHealth(interval time.Duration, threshold int, changed func()) {
-	var failingSince time.Time
-	for {
+	var (
+		failingSince time.Time
+		next         func()
+	)
+	next = func() {
 		before, started := c.Health(), time.Now()
 		// After an outage another cluster may answer at the same address.
 		found, err := c.probe(c.ctx, c.health.doubted.Swap(false) || before.UID == "" || before.Failures > 0)
@@ -179,12 +183,9 @@ func (c *Connection) monitorHealth(interval time.Duration, threshold int, change
 		if c.Health() != before {
 			changed()
 		}
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
-			return
-		}
+		time.AfterFunc(pause, next)
 	}
+	go next()
 }
 
 // probed is the answer to a probe. uid is empty unless it was read.

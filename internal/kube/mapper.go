@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
+	"github.com/edict/edict/internal/cache"
 	"github.com/edict/edict/internal/kube/object"
 )
 
@@ -100,12 +101,7 @@ func (c *Connection) discover(ctx context.Context, gv schema.GroupVersion) (disc
 	if err := c.Read(ctx, &list, APIRoot(gv)...); err != nil {
 		return discovered{}, err
 	}
-	group := discovered{kinds: map[string]Resource{}, at: time.Now()}
-	for _, r := range list.APIResources {
-		if !strings.Contains(r.Name, "/") {
-			group.kinds[r.Kind] = Resource{GroupVersionResource: gv.WithResource(r.Name), Kind: r.Kind, Namespaced: r.Namespaced}
-		}
-	}
+	group := discovered{kinds: kindsOf(gv, list.APIResources), at: time.Now()}
 	c.mapper.mu.Lock()
 	defer c.mapper.mu.Unlock()
 	if c.mapper.groups == nil {
@@ -113,6 +109,24 @@ func (c *Connection) discover(ctx context.Context, gv schema.GroupVersion) (disc
 	}
 	c.mapper.groups[gv] = group
 	return group, nil
+}
+
+// sharedKinds lets the clusters that serve the same kinds share one map of them.
+var sharedKinds = cache.New[string, map[string]Resource](4 << 20)
+
+func kindsOf(gv schema.GroupVersion, served []metav1.APIResource) map[string]Resource {
+	kinds := map[string]Resource{}
+	for _, r := range served {
+		if !strings.Contains(r.Name, "/") {
+			kinds[r.Kind] = Resource{GroupVersionResource: gv.WithResource(r.Name), Kind: r.Kind, Namespaced: r.Namespaced}
+		}
+	}
+	text := object.JSON(kinds)
+	if known, found := sharedKinds.Get(text); found {
+		return known
+	}
+	sharedKinds.Put(text, kinds, 3*len(text))
+	return kinds
 }
 
 // Read decodes the JSON at a path. It leaves into empty if nothing is there.

@@ -24,7 +24,7 @@ func ConnectUnprobed(ctx context.Context, config *rest.Config, token *atomic.Poi
 	return connect(ctx, config, make(chan struct{}, requestsInFlight))
 }
 
-// Monitor probes an agent's own cluster as a Pool would, until the connection closes. It calls changed after each change of health.
+// Monitor starts to probe an agent's own cluster as a Pool would, until the connection closes. It calls changed after each change of health.
 func (c *Connection) Monitor(interval time.Duration, changed func()) {
 	const threshold = 3
 	c.monitorHealth(interval, threshold, changed)

@@ -98,7 +98,7 @@ func (p *Pool) Connect(name types.NamespacedName, registration types.UID, with C
 		return err
 	}
 	p.replace(name, member{registration: registration, settings: settings, lasting: lasting, renewed: renewed, conn: conn})
-	go conn.monitorHealth(p.probeInterval, max(failureThreshold, 1), func() { p.notify(name) })
+	conn.monitorHealth(p.probeInterval, max(failureThreshold, 1), func() { p.notify(name) })
 	return nil
 }
 

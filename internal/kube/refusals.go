@@ -39,8 +39,14 @@ func (r *refusals) begin(a Address, dryRun bool) (accepted func()) {
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.last[key] = before; before.IsZero() {
+		if before.IsZero() {
 			delete(r.last, key)
+		} else if r.last != nil {
+			r.last[key] = before
+		}
+		if len(r.last) == 0 {
+			// A map never shrinks, and there is one for each cluster.
+			r.last = nil
 		}
 	}
 }
