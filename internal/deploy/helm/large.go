@@ -18,7 +18,7 @@ type largeCRD struct {
 	// head is the JSON of the CRD, with specStandIn.
 	head []byte
 	spec json.RawMessage
-	// served is what the hub needs of the spec.
+	// served is what the hub needs of the spec, without the schemas.
 	served edictobject.CRD
 }
 
@@ -28,6 +28,9 @@ func (o *object) split() {
 	large := &largeCRD{}
 	if !o.isCRD() || json.Unmarshal(o.body, &fields) != nil || fields["spec"] == nil || kjson.Unmarshal(o.body, &large.served) != nil {
 		return
+	}
+	for i := range large.served.Spec.Versions {
+		large.served.Spec.Versions[i].Schema.OpenAPIV3Schema = nil
 	}
 	large.spec, fields["spec"] = fields["spec"], json.RawMessage(`"-"`)
 	if large.head = []byte(edictobject.JSON(fields)); bytes.Count(large.head, []byte(specStandIn)) == 1 {
