@@ -81,6 +81,9 @@ func (a Archive) last(ctx context.Context, s Subject) (last *edictv1.History, nu
 		found := &edictv1.History{}
 		if err = a.Live.Get(ctx, types.NamespacedName{Namespace: s.Cluster.Namespace, Name: s.part(next)}, found); err == nil {
 			last, number = found, next
+		} else if next == number {
+			// The listed one has been deleted, which says nothing of a later one.
+			err = client.IgnoreNotFound(err)
 		}
 	}
 	return last, number, client.IgnoreNotFound(err)
