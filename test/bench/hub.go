@@ -110,6 +110,11 @@ func (h *hub) restart() error {
 			return err
 		}
 		h.processes = append(h.processes, process)
+		go func() {
+			if <-process.Done(); !process.Killed() {
+				h.abort(errors.New("the hub has exited"))
+			}
+		}()
 	}
 	return nil
 }

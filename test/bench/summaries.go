@@ -92,7 +92,7 @@ func (s *summaries) await(ctx context.Context, w workload, want int, before map[
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return fmt.Errorf("%d of %d ClusterSummaries of %s are Provisioned: %w", done, want, w.name, ctx.Err())
+			return fmt.Errorf("%d of %d ClusterSummaries of %s are Provisioned: %w", done, want, w.name, context.Cause(ctx))
 		}
 	}
 }

@@ -44,6 +44,7 @@ type trial struct {
 	fleet     *sandbox.Fleet
 	targets   []target
 	contender contender
+	abort     context.CancelCauseFunc
 	// hub is nil unless the contender is one.
 	hub *hub
 	// settled is set while nothing has been done since a measurement.
@@ -54,6 +55,8 @@ type trial struct {
 func runTrial(ctx context.Context, t *trial) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
+	ctx, t.abort = context.WithCancelCause(ctx)
+	defer t.abort(nil)
 	if t.fleet, err = sandbox.Start(ctx, sandbox.Options{Clusters: t.servers, AuditedUser: user, Profiling: t.profiling}); err != nil {
 		return err
 	}

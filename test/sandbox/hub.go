@@ -119,6 +119,9 @@ func (h *Hub) Kill() {
 	h.process.kill()
 }
 
+// Killed tells whether Kill has been called.
+func (h *Hub) Killed() bool { return h.killed.Load() }
+
 // Done is closed when the hub has ended, for whatever reason.
 func (h *Hub) Done() <-chan struct{} { return h.process.exited }
 
