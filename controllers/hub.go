@@ -37,6 +37,7 @@ import (
 	"github.com/edict/edict/controllers/internal/driftrecord"
 	"github.com/edict/edict/controllers/internal/gauges"
 	"github.com/edict/edict/controllers/internal/intervention"
+	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/controllers/internal/rolerequest"
 	"github.com/edict/edict/controllers/internal/shard"
 	"github.com/edict/edict/controllers/internal/sveltoscluster"
@@ -131,7 +132,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 	objects.elected = mgr.Elected()
 	pool, sources := kube.NewPool(ctx, lease.permit, options.ProbeInterval, options.AllowUnsafeKubeconfigs), source.NewStore(hub)
 	revisions, renderer := store.New(hub, options.RevisionNamespace), &clustersummary.Renderer{}
-	agents, own := &agentstatus.Board{}, shard.New(options.ShardKey, mgr.GetCache(), mgr.Elected())
+	agents, load, own := &agentstatus.Board{}, &reconciling.Load{}, shard.New(options.ShardKey, mgr.GetCache(), mgr.Elected())
 	pulling := sveltoscluster.PullOptions{
 		Mailboxes: &pull.Mailboxes{Hub: hub}, Image: options.Agents.Image,
 		Patches:  agentpatch.Patches{Sources: sources, Shared: types.NamespacedName{Namespace: options.Namespace, Name: options.Agents.Patches}},
@@ -150,7 +151,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		driftrecord.Index(ctx, mgr),
 		orders.Index(ctx, mgr.GetFieldIndexer()),
 		clustersummary.Setup(ctx, mgr, clustersummary.Options{
-			Hub: hub, Revisions: revisions, Pool: pool, Mailboxes: pulling.Mailboxes, Sources: sources, Shard: own, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
+			Hub: hub, Revisions: revisions, Pool: pool, Mailboxes: pulling.Mailboxes, Sources: sources, Shard: own, Load: load, Artifacts: artifact.NewStore(), ResyncPeriod: options.ResyncPeriod, EnforcementInterval: options.EnforcementInterval,
 			LuaMethods: types.NamespacedName{Namespace: options.Namespace, Name: options.LuaMethods}, Renderer: renderer, VersionCheckInterval: options.VersionCheckInterval,
 		}),
 		rolerequest.Setup(mgr, own, pool, pulling.Mailboxes, sources),
@@ -160,7 +161,7 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	if own.Main() {
-		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, options), clusterpromotion.Setup(mgr, renderer), sveltoscluster.SetupSelf(mgr, options.SelfSecret, options.SelfLabels),
+		if err := errors.Join(setupFleet(ctx, mgr, hub, sources, revisions, load, options), clusterpromotion.Setup(mgr, renderer), sveltoscluster.SetupSelf(mgr, options.SelfSecret, options.SelfLabels),
 			techsupport.Setup(mgr, hub, pool, sources)); err != nil {
 			return err
 		}
@@ -173,11 +174,11 @@ func RunHub(ctx context.Context, config *rest.Config, options Options) error {
 }
 
 // setupFleet adds the reconcilers that connect to no managed cluster. They run in the main hub alone.
-func setupFleet(ctx context.Context, mgr manager.Manager, hub *kube.Connection, sources *source.Store, revisions *store.Store, options Options) error {
+func setupFleet(ctx context.Context, mgr manager.Manager, hub *kube.Connection, sources *source.Store, revisions *store.Store, load *reconciling.Load, options Options) error {
 	return errors.Join(
 		capicluster.Setup(mgr, hub, sources, options.CapiOnboardAnnotation),
 		clusterset.Setup(mgr),
-		clusterconfiguration.Setup(mgr),
+		clusterconfiguration.Setup(mgr, load),
 		clusterprofile.Setup(mgr, revisions, options.WithdrawalBudget),
 		driftrecord.Setup(ctx, mgr, options.DriftHistory),
 		clusterhealthcheck.Setup(ctx, mgr, notify.New(sources, mgr.GetClient())),

@@ -27,29 +27,22 @@ import (
 	"github.com/edict/edict/internal/fleet/selection"
 )
 
-const (
-	// gather lets a burst of deploys cost one write, after the deploys' own.
-	gather = 2 * time.Second
-	// gatherPerCluster keeps these writes behind a deploy to a large fleet too.
-	gatherPerCluster = 20 * time.Millisecond
-)
+// gather lets a burst of deploys cost one write, after the deploys' own.
+const gather = 2 * time.Second
 
-type reconciler struct{ client client.Client }
+type reconciler struct {
+	client client.Client
+	load   *reconciling.Load
+}
 
 // Setup adds the reconciler to the manager.
-func Setup(mgr manager.Manager) error {
-	concerned := reconciling.OnChange(func(ctx context.Context, o client.Object, queue reconciling.Queue) {
-		delay := gather
-		if summary, ok := o.(*configv1.ClusterSummary); ok {
-			if profile, _ := selection.GetProfile(ctx, mgr.GetClient(), selection.ProfileOf(summary)); profile != nil {
-				delay = max(gather, time.Duration(len(profile.Status.MatchingClusters))*gatherPerCluster)
-			}
-		}
-		queue.AddAfter(reconcile.Request{NamespacedName: clusterOf(o)}, delay)
+func Setup(mgr manager.Manager, load *reconciling.Load) error {
+	concerned := reconciling.EnqueueAfter(gather, func(_ context.Context, o client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: clusterOf(o)}}
 	})
 	return builder.ControllerManagedBy(mgr).Named("configuration").
 		Watches(&configv1.ClusterSummary{}, concerned).Watches(&configv1.ClusterConfiguration{}, concerned).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(&reconciler{client: mgr.GetClient()})
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(&reconciler{client: mgr.GetClient(), load: load})
 }
 
 func clusterOf(o client.Object) types.NamespacedName {
@@ -68,6 +61,9 @@ func clusterOf(o client.Object) types.NamespacedName {
 
 // Reconcile takes the name of a cluster.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if r.load.Busy() {
+		return reconcile.Result{RequeueAfter: gather}, nil
+	}
 	var (
 		cluster   = &libv1.SveltosCluster{}
 		summaries configv1.ClusterSummaryList

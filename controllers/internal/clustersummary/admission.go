@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/edict/edict/controllers/internal/reconciling"
 )
 
 const (
@@ -17,12 +19,13 @@ const (
 // nothing there, so however many clusters hang, others are let in at the full pace.
 type admission struct {
 	awaitQueue func(context.Context)
+	load       *reconciling.Load
 	line       chan struct{}
 	running    atomic.Int64
 }
 
-func newAdmission(awaitQueue func(context.Context)) *admission {
-	return &admission{awaitQueue: awaitQueue, line: make(chan struct{}, 1)}
+func newAdmission(awaitQueue func(context.Context), load *reconciling.Load) *admission {
+	return &admission{awaitQueue: awaitQueue, load: load, line: make(chan struct{}, 1)}
 }
 
 // enter returns when a pass may start. A signal on urgent, which may be nil, ends the wait, so that no repair stands in line.
@@ -39,6 +42,8 @@ func (a *admission) enter(ctx context.Context, urgent <-chan struct{}) (leave fu
 }
 
 func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {
+	a.load.NoteWait()
+	defer a.load.NoteWait()
 	select {
 	case a.line <- struct{}{}:
 		if a.running.Load() >= freePasses {

@@ -131,7 +131,7 @@ func (r *reconciler) archive(ctx context.Context, s *situation, m *memory) time.
 	entries := m.status.Journal.Entries
 	if len(entries) == 0 || m.released {
 		return 0
-	} else if m.archiveAt.IsZero() {
+	} else if m.archiveAt.IsZero() || time.Now().After(m.archiveAt) && r.Load.Busy() {
 		m.archiveAt = time.Now().Add(wait.Jitter(archiveDelay, 0.5))
 	}
 	// A restore without status must find what a rollback goes back to.

@@ -33,7 +33,7 @@ type memory struct {
 	status configv1.ClusterSummaryStatus
 	// storedEssence is that of the last write, and told has its conditions and features.
 	storedEssence string
-	told          configv1.ClusterSummaryStatus
+	told          told
 	// serial is that of the stored status, and attempted the highest that this hub has sent.
 	serial, attempted int64
 	// replaced is set when someone else has dropped or replaced the stored status.
@@ -204,7 +204,7 @@ func (r *reconciler) remember(summary *configv1.ClusterSummary) *memory {
 	}
 	m := newMemory(summary, r.engine)
 	m.storedEssence, m.serial, m.attempted, m.counted = essence(&summary.Status), summary.Status.Serial, summary.Status.Serial, ownerOf(summary)
-	m.told = configv1.ClusterSummaryStatus{Conditions: summary.Status.Conditions, FeatureSummaries: summary.Status.FeatureSummaries}
+	m.told = toldIn(&summary.Status)
 	if saved := r.replacement(name); saved != nil && m.status.Inventory == nil {
 		m.status.Inventory, m.status.Journal = saved.Status.Inventory.DeepCopy(), *saved.Status.Journal.DeepCopy()
 	}

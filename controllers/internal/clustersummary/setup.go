@@ -51,6 +51,8 @@ type Options struct {
 	Pool    *kube.Pool
 	Sources *source.Store
 	Shard   *shard.Shard
+	// Load is told when passes have to wait.
+	Load *reconciling.Load
 	// Mailboxes lead to the clusters in pull mode.
 	Mailboxes *pull.Mailboxes
 	// Revisions stores what is deployed.
@@ -102,7 +104,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	}
 	r := &reconciler{
 		Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(edictv1.FieldManager),
-		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub.AwaitQueue), memories: map[types.NamespacedName]*memory{},
+		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub.AwaitQueue, options.Load), memories: map[types.NamespacedName]*memory{},
 		vanished: cache.New[types.NamespacedName, *vanished](vanishedBytes),
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -47,9 +48,9 @@ func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
 	if err != nil {
 		return fmt.Errorf("storing the status: %w", err)
 	}
-	r.tellChanges(ctx, s.summary, &m.told, &status)
+	r.tellChanges(ctx, s.summary, m.told, &status)
 	m.storedEssence, m.serial = content, status.Serial
-	m.told = configv1.ClusterSummaryStatus{Conditions: slices.Clone(status.Conditions), FeatureSummaries: slices.Clone(status.FeatureSummaries)}
+	m.told = toldIn(&status)
 	if status.Inventory == nil || s.deleting() {
 		return nil
 	}
@@ -84,7 +85,7 @@ func (r *reconciler) reconsider(ctx context.Context, s *situation, m *memory, re
 	}
 	// A backup has replaced it, and has probably brought older content too. What the hub remembers is the truth.
 	for _, f := range live.Status.FeatureSummaries {
-		if !slices.ContainsFunc(m.told.FeatureSummaries, func(told configv1.FeatureSummary) bool { return bytes.Equal(told.Hash, f.Hash) }) {
+		if !slices.ContainsFunc(m.told.FeatureSummaries, func(last configv1.FeatureSummary) bool { return bytes.Equal(last.Hash, f.Hash) }) {
 			m.status.Restored = append(m.status.Restored, string(f.FeatureID)+"/"+hex.EncodeToString(f.Hash))
 		}
 	}
@@ -114,8 +115,18 @@ func essence(status *configv1.ClusterSummaryStatus) string {
 	return object.Digest(object.JSON(status))
 }
 
+// told is the part of a status of which Events and the log tell.
+type told struct {
+	Conditions       []metav1.Condition
+	FeatureSummaries []configv1.FeatureSummary
+}
+
+func toldIn(status *configv1.ClusterSummaryStatus) told {
+	return told{slices.Clone(status.Conditions), slices.Clone(status.FeatureSummaries)}
+}
+
 // tellChanges logs and raises Events, on change only.
-func (r *reconciler) tellChanges(ctx context.Context, summary *configv1.ClusterSummary, before, status *configv1.ClusterSummaryStatus) {
+func (r *reconciler) tellChanges(ctx context.Context, summary *configv1.ClusterSummary, before told, status *configv1.ClusterSummaryStatus) {
 	for _, f := range status.FeatureSummaries {
 		if slices.ContainsFunc(before.FeatureSummaries, func(old configv1.FeatureSummary) bool {
 			return old.FeatureID == f.FeatureID && old.Status == f.Status && old.FailureMessage == f.FailureMessage

@@ -1,0 +1,37 @@
+package reconciling
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// lull is the time without a waiting pass after which the hub is no longer busy.
+	lull = time.Second
+	// longestBusy keeps a hub that never has a lull from putting work off for ever.
+	longestBusy = 5 * time.Minute
+)
+
+// Load tells whether passes are waiting for their turn, so that writes which only keep records can come after them. The zero value is ready.
+type Load struct {
+	mu          sync.Mutex
+	first, last time.Time
+}
+
+// NoteWait says that a pass has had to wait.
+func (l *Load) NoteWait() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	if now.Sub(l.last) > lull {
+		l.first = now
+	}
+	l.last = now
+}
+
+// Busy tells whether work that can wait should be put off.
+func (l *Load) Busy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.last) <= lull && time.Since(l.first) < longestBusy
+}

@@ -1,0 +1,34 @@
+package reconciling
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestWorkIsPutOffOnlyForABoundedTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var load Load
+		// The clock is the test's own, so this takes no time.
+		waitFor := func(span time.Duration) {
+			for end := time.Now().Add(span); time.Now().Before(end); <-time.After(lull / 2) {
+				load.NoteWait()
+			}
+		}
+		for _, step := range []struct {
+			when string
+			do   func()
+			busy bool
+		}{
+			{"at the start", func() {}, false},
+			{"while passes wait", func() { waitFor(longestBusy / 2) }, true},
+			{"after a lull", func() { <-time.After(lull) }, false},
+			{"in the next rush", func() { waitFor(longestBusy - 2*lull) }, true},
+			{"when that does not end", func() { waitFor(2 * lull) }, false},
+		} {
+			if step.do(); load.Busy() != step.busy {
+				t.Errorf("%s: busy is %t", step.when, !step.busy)
+			}
+		}
+	})
+}
