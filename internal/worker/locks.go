@@ -14,23 +14,9 @@ type Locks[K comparable] struct {
 // Lock waits for the key, or until ctx ends.
 func (l *Locks[K]) Lock(ctx context.Context, id K) (unlock func(), err error) {
 	for {
-		l.mu.Lock()
-		if l.held == nil {
-			l.held = map[K]chan struct{}{}
-		}
-		released, held := l.held[id]
-		if !held {
-			released = make(chan struct{})
-			l.held[id] = released
-		}
-		l.mu.Unlock()
-		if !held {
-			return func() {
-				l.mu.Lock()
-				delete(l.held, id)
-				l.mu.Unlock()
-				close(released)
-			}, nil
+		unlock, released := l.take(id)
+		if unlock != nil {
+			return unlock, nil
 		}
 		select {
 		case <-released:
@@ -38,4 +24,29 @@ func (l *Locks[K]) Lock(ctx context.Context, id K) (unlock func(), err error) {
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// TryLock takes the key only if it is free.
+func (l *Locks[K]) TryLock(id K) (unlock func(), free bool) {
+	unlock, _ = l.take(id)
+	return unlock, unlock != nil
+}
+
+// take gives no function if the key is held.
+func (l *Locks[K]) take(id K) (unlock func(), released chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if released = l.held[id]; released != nil {
+		return nil, released
+	} else if l.held == nil {
+		l.held = map[K]chan struct{}{}
+	}
+	released = make(chan struct{})
+	l.held[id] = released
+	return func() {
+		l.mu.Lock()
+		delete(l.held, id)
+		l.mu.Unlock()
+		close(released)
+	}, released
 }

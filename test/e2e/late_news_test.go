@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -79,6 +81,52 @@ func TestAChartWaitsForAnOverrideToBeGivenUp(t *testing.T) {
 
 	w.source("s", "", "a", cm("other", "1"))
 	c.await(configMap("shared"), "/data/v", "chart")
+}
+
+// The upgrade leaves the override's fields alone, so the object's generation does not show that the release has moved on.
+func TestAnOverrideThatEndsBesideAnUpgradeLeavesTheNewContent(t *testing.T) {
+	t.Parallel()
+	const image = "/spec/template/spec/containers/0/image"
+	running := func(tag string) string {
+		return "{apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: $NS}, spec: {selector: {matchLabels: {app: app}}, " +
+			"template: {metadata: {labels: {app: app}}, spec: {containers: [{name: main, image: 'app:" + tag + "'}]}}}}\n"
+	}
+	w := newWorld(t)
+	c, repository := w.register("c", 0), w.charts()
+	for _, version := range []string{"1.0.0", "2.0.0"} {
+		w.must(repository.PublishFiles("app", version, w.templates(running(version))))
+	}
+	owner := w.profile("chart", "helmCharts:\n"+chart(repository.URL, "app", "1.0.0", ""))
+	owner.ready()
+	w.source("s", "", "a", running("source"), "b", cm("b", "1"))
+	override := w.profile("override", refs("s"))
+	override.ready()
+
+	// The first hand-over fails. The next pass then reads the release's state, and hears the answer only after the upgrade.
+	var refused, read atomic.Bool
+	held, resume := context.WithCancel(w.Context())
+	refuse := failWhere(http.StatusInternalServerError, func(r *http.Request) bool { return r.Method == http.MethodPatch && !refused.Swap(true) })
+	c.proxy.Intercept(func(out http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodGet || !strings.HasSuffix(r.URL.Path, "/secrets") || r.URL.Query().Has("watch") || !refused.Load() || read.Load() {
+			return strings.HasSuffix(r.URL.Path, "/deployments/app") && refuse(out, r)
+		}
+		reply := httptest.NewRecorder()
+		c.proxy.Forward(reply, r)
+		read.Store(true)
+		<-held.Done()
+		maps.Copy(out.Header(), reply.Header())
+		_, _ = out.Write(reply.Body.Bytes())
+		return true
+	})
+	w.source("s", "", "b", cm("b", "1"))
+	w.eventually(func() error { return w.contains(strconv.FormatBool(read.Load()), "true") })
+	owner.set("helmCharts:\n" + chart(repository.URL, "app", "2.0.0", ""))
+	c.await(releaseRecord("app", 2), "/metadata/labels/status", "deployed")
+	resume()
+
+	c.await(deploymentRef("app"), ownerName, "")
+	c.expect(deploymentRef("app"), image, "app:2.0.0")
+	override.readyOn(c)
 }
 
 // Not parallel: it restarts the hub.

@@ -3,6 +3,7 @@ package execute
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,9 +14,11 @@ import (
 
 	"github.com/edict/edict/internal/deploy/apply"
 	"github.com/edict/edict/internal/deploy/cluster"
+	"github.com/edict/edict/internal/deploy/helm"
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/problem"
 )
 
 // retireAll goes through the stages backwards, and stops at one that leaves something behind.
@@ -31,9 +34,44 @@ func (x *execution) retireAll(ctx context.Context) {
 			}
 			continue
 		}
-		cluster.InParallel(stage, func(s *plan.Step) { x.retire(ctx, s) })
+		unlock := x.holdReleases(ctx, stage)
+		cluster.InParallel(due(stage, plan.Delete, plan.HandOver, plan.Keep, plan.Forget), func(s *plan.Step) { x.retire(ctx, s) })
+		unlock()
 		halted = slices.ContainsFunc(stage, func(s *plan.Step) bool { return s.Hold != 0 && s.Hold != plan.OnTrial })
 	}
+}
+
+// holdReleases keeps Helm off the releases to which objects go back, and holds the steps of one that is changing.
+// An upgrade leaves a source's fields alone, so a hand-over beside it would leave the object as the revision before had it.
+func (x *execution) holdReleases(ctx context.Context, steps []*plan.Step) (unlock func()) {
+	var held []func()
+	failures := map[types.NamespacedName]error{}
+	for _, s := range steps {
+		if !goesBackToRelease(s) {
+			continue
+		}
+		release := s.Seen.Meta.Release
+		if _, tried := failures[release]; !tried {
+			var one func()
+			if one, failures[release] = x.Client.Helm.Hold(ctx, release.Namespace, release.Name, *s.Seen.Record); one != nil {
+				held = append(held, one)
+			}
+		}
+		if err := failures[release]; errors.Is(err, helm.ErrInUse) {
+			fail(s, problem.New(problem.Awaiting, "%s: waiting for Helm to finish with %s, to which it goes back", s.ID, s.Other))
+		} else if err != nil {
+			fail(s, x.Client.Explain(s.ID, nil, err))
+		}
+	}
+	return func() {
+		for _, one := range held {
+			one()
+		}
+	}
+}
+
+func goesBackToRelease(s *plan.Step) bool {
+	return s.Action == plan.HandOver && s.Seen.Meta.Owner != ""
 }
 
 func (x *execution) retire(ctx context.Context, s *plan.Step) {
@@ -44,7 +82,7 @@ func (x *execution) retire(ctx context.Context, s *plan.Step) {
 		err = x.restore(ctx, s)
 	case s.Action == plan.Delete:
 		err = x.delete(ctx, s)
-	case s.Action == plan.HandOver && s.Seen.Meta.Owner != "":
+	case goesBackToRelease(s):
 		err = x.handToRelease(ctx, s)
 	case s.Action == plan.Keep && !stays && (s.Seen.Meta.Owner != "" || s.Entry.Release == ""):
 		err = x.unmark(ctx, s)

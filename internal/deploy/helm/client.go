@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -57,6 +58,26 @@ func (c *Client) open(ctx context.Context, namespace, name string) (*session, er
 }
 
 type releaseID struct{ cluster, namespace, name string }
+
+// ErrInUse says that an action is at work on a release, or has been since its state was read.
+var ErrInUse = errors.New("the release is changing")
+
+// Hold keeps all actions off a release that is still in that state, until unlock is called. It does not wait for one that runs.
+func (c *Client) Hold(ctx context.Context, namespace, name string, seen State) (unlock func(), err error) {
+	unlock, free := c.charts.locks.TryLock(releaseID{c.conn.Health().UID, namespace, name})
+	if !free {
+		return nil, ErrInUse
+	}
+	now, err := c.State(ctx, namespace, name)
+	if err == nil && (now.Revision != seen.Revision || now.Status != seen.Status) {
+		err = ErrInUse
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
 
 // exclusively runs an action that writes, while no other of this process works on the release.
 func (c *Client) exclusively(ctx context.Context, namespace, name string, action func(*session) error) (Outcome, error) {

@@ -240,7 +240,7 @@ func (r *reader) findRelease(ctx context.Context, t *target) {
 		m = r.manifestOf(key, *state)
 	}
 	objects, _, err := m.load(ctx)
-	if t.InRelease, t.NoRecord = objects[t.ID], m.state.Absent(); err != nil {
+	if t.InRelease, t.NoRecord, t.Record = objects[t.ID], m.state.Absent(), &m.state; err != nil {
 		t.note(nil, err)
 	}
 }
