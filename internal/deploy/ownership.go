@@ -68,6 +68,7 @@ type standing struct {
 	neighbours Neighbours
 	wants      []claims.Claim
 	lost       map[object.ID]*problem.Problem
+	untaken    map[object.ID]bool
 }
 
 func (s *standing) claimOf(id object.ID) claims.Claim {
@@ -80,7 +81,7 @@ func (s *standing) other(id object.ID, role claims.Role) (claims.Party, bool) {
 
 // claim claims all that is wanted. A preview only asks whether it could.
 func (e *Engine) claim(ctx context.Context, content *plan.Content, neighbours Neighbours) *standing {
-	s := &standing{engine: e, content: content, neighbours: neighbours, lost: map[object.ID]*problem.Problem{}}
+	s := &standing{engine: e, content: content, neighbours: neighbours, lost: map[object.ID]*problem.Problem{}, untaken: map[object.ID]bool{}}
 	claim := func(id object.ID, digest string) {
 		if content.Preview {
 			// One that only has to wait gets it in the end.
@@ -93,7 +94,7 @@ func (e *Engine) claim(ctx context.Context, content *plan.Content, neighbours Ne
 		}
 		s.wants = append(s.wants, s.claimOf(id))
 		if holder, held := e.ledger.Acquire(s.claimOf(id), content.Owner.Party(claims.Holds)); held {
-			s.lost[id] = s.conflictWith(ctx, id, digest, holder)
+			s.lost[id], s.untaken[id] = s.conflictWith(ctx, id, digest, holder), holder.Digest == ""
 		}
 	}
 	for _, item := range content.Items {
@@ -170,7 +171,7 @@ func (s *standing) sensitive(id object.ID, live map[string]any) bool {
 
 // rest completes what the plan knows of the other profiles. It comes last, as the pass may have waited long for its cluster.
 func (s *standing) rest(ctx context.Context, c *cluster.Client, live plan.Live) plan.Rest {
-	rest := plan.Rest{Lost: s.lost, Marked: map[object.ID]*problem.Problem{}, Holder: func(id object.ID) (plan.Holder, bool) {
+	rest := plan.Rest{Lost: s.lost, Untaken: s.untaken, Marked: map[object.ID]*problem.Problem{}, Holder: func(id object.ID) (plan.Holder, bool) {
 		if party, found := s.other(id, claims.Holds); found {
 			return plan.Holder{Profile: party.Profile, Leaving: s.neighbours.Departing(ctx, party.Summary)}, true
 		}

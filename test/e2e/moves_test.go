@@ -302,3 +302,35 @@ func TestASourceComesBackForAnObjectThatAChartIsTaking(t *testing.T) {
 		unchanged()
 	})
 }
+
+// Neither profile may forget a release that the successor has only begun to render.
+func TestAReleaseComesBackBeforeItsSuccessorHasWrittenIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c, repository := w.register("c", 0), w.charts()
+	w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("a", "1"), cm("dropped", "1"))))
+	w.must(repository.PublishFiles("app", "2.0.0", w.templates(cm("a", "2"))))
+	w.must(repository.PublishFiles("app", "3.0.0", w.templates(`{{ $_ := lookup "v1" "ConfigMap" .Release.Namespace "slow" }}`+"\n"+cm("a", "3"))))
+	at := func(version string) string { return "helmCharts:\n" + chart(repository.URL, "app", version, "") }
+	first := w.profile("first", at("1.0.0"))
+	first.ready()
+	successor := w.profile("successor", at("3.0.0"))
+	successor.await(edictv1.ReasonConflict)
+
+	var rendering atomic.Bool
+	c.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/configmaps/slow") && !rendering.Swap(true) {
+			<-r.Context().Done()
+		}
+		return false
+	})
+	first.set("")
+	w.eventually(func() error { return w.contains(strconv.FormatBool(rendering.Load()), "true") })
+	first.set(at("2.0.0"))
+	first.await(edictv1.ReasonConflict)
+	successor.set("")
+
+	c.await(configMap("a"), "/data/v", "2")
+	c.awaitAbsent(configMap("dropped"))
+	first.ready()
+}

@@ -164,6 +164,8 @@ type Chart struct {
 type Rest struct {
 	// Lost has what is wanted here and held elsewhere. Its problem is nil if that is the very same for the same profile.
 	Lost map[object.ID]*problem.Problem
+	// Untaken has those of Lost that their holder has not deployed yet.
+	Untaken map[object.ID]bool
 	// Marked has what bears the mark of another profile that is still to claim it.
 	Marked map[object.ID]*problem.Problem
 	// Holder finds another ClusterSummary that has the object or release in its inventory.

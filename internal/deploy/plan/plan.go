@@ -96,7 +96,13 @@ func (p *Plan) markLeaving(entry *configv1.ObjectEntry, leaves bool) {
 func (f facts) deploy(s *Step, item *Item) {
 	seen := s.Seen
 	if conflict, lost := f.rest.Lost[item.ID]; lost {
-		if s.Entry = nil; conflict != nil {
+		// The holder may never write it, and then no inventory would list it.
+		if s.Entry != nil && f.rest.Untaken[item.ID] {
+			s.Entry.Pending = true
+		} else {
+			s.Entry = nil
+		}
+		if conflict != nil {
 			s.hold(Blocked, conflict)
 		}
 		return

@@ -55,7 +55,13 @@ func (f facts) planReleases(p *Plan) {
 func (f facts) sync(p *Plan, s *Step, r *Release, seen ReleaseSeen) {
 	release := s.Release
 	if conflict, lost := f.rest.Lost[s.ID]; lost {
-		if release.Entry = nil; conflict != nil {
+		// It stays listed for as long as an object would.
+		if release.Entry != nil && f.rest.Untaken[s.ID] {
+			release.Entry.Pending = true
+		} else {
+			release.Entry = nil
+		}
+		if conflict != nil {
 			s.hold(Blocked, conflict)
 		}
 		return

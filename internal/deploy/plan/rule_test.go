@@ -235,3 +235,15 @@ func TestWhatLosesItsSuccessorWaitsAgain(t *testing.T) {
 		t.Errorf("a second gives %+v", s.first())
 	}
 }
+
+func TestWhatIsLostStaysListedUntilItsHolderHasDeployedIt(t *testing.T) {
+	for _, untaken := range []bool{true, false} {
+		s, id := newScene(), configMap("kept-0")
+		s.keep(1)
+		s.rest.Lost, s.rest.Untaken = map[object.ID]*problem.Problem{id: problem.New(problem.Conflict, "conflict")}, map[object.ID]bool{id: untaken}
+		p := s.make()
+		if entries := p.Inventory().Objects; p.Deploys() || (len(entries) == 1) != untaken || untaken && !entries[0].Pending {
+			t.Errorf("untaken is %t: the plan deploys: %t, and lists %+v", untaken, p.Deploys(), entries)
+		}
+	}
+}
