@@ -1,7 +1,12 @@
 package e2e
 
 import (
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
@@ -37,6 +42,40 @@ func TestACRDStaysForAnotherProfilesPolicies(t *testing.T) {
 		engine.remove()
 		c.awaitAbsent(crdRef(policyGroup, "Rule"))
 	})
+}
+
+func TestACRDGoesThoughItsListStillShowedAWithdrawnPolicy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.register("c", 0)
+	w.source("crd", "", "crd", crd(policyGroup, "Rule"))
+	w.source("rule", "", "r", rule("r", "Enforce"))
+	engine, policies := w.profile("engine", refs("crd")), w.profile("policies", refs("rule"))
+	engine.ready()
+	policies.ready()
+
+	var listed atomic.Bool
+	withdrawn := make(chan struct{})
+	c.proxy.Intercept(func(to http.ResponseWriter, r *http.Request) bool {
+		if query := r.URL.Query(); !strings.HasSuffix(r.URL.Path, "/rules") || query.Has("watch") || query.Has("labelSelector") || listed.Load() {
+			return false
+		}
+		reply := httptest.NewRecorder()
+		c.proxy.Forward(reply, r)
+		listed.Store(true)
+		select {
+		case <-withdrawn:
+		case <-r.Context().Done():
+		}
+		maps.Copy(to.Header(), reply.Header())
+		_, _ = reply.Body.WriteTo(to)
+		return true
+	})
+	w.hub.delete(engine.ref())
+	w.eventually(func() error { return w.contains(strconv.FormatBool(listed.Load()), "true") })
+	policies.remove()
+	close(withdrawn)
+	c.awaitAbsent(crdRef(policyGroup, "Rule"))
 }
 
 func TestWhatHoldsAUsersObjectStays(t *testing.T) {

@@ -77,6 +77,9 @@ func goesBackToRelease(s *plan.Step) bool {
 func (x *execution) retire(ctx context.Context, s *plan.Step) {
 	var err error
 	news, stays := x.plan.LeavesBehind(s), x.plan.Stays(s)
+	if news && s.Reason == plan.HoldsOthers && !x.stillHolds(ctx, s) {
+		return
+	}
 	switch {
 	case s.Action == plan.Restore:
 		err = x.restore(ctx, s)
@@ -105,6 +108,26 @@ func (x *execution) retire(ctx context.Context, s *plan.Step) {
 		}
 		r.TouchedOthers = r.TouchedOthers || s.Action == plan.Delete && s.ID.HoldsOthers()
 	})
+}
+
+// stillHolds looks once more at the object that keeps a Namespace or CRD, and holds the step if that has gone.
+// The claims were read after the list, so an object that another profile withdrew in between has passed for a user's.
+func (x *execution) stillHolds(ctx context.Context, s *plan.Step) bool {
+	var now *object.Meta
+	at, err := x.Client.Locate(ctx, s.Holds, s.Seen.Contents.Versions[s.Holds.GroupKind], false)
+	if err == nil {
+		now, err = x.Client.Conn(s.Holds).GetMeta(ctx, at)
+	}
+	switch {
+	case now != nil && !now.Terminating, apierrors.IsForbidden(err):
+		return true
+	case err != nil && !kube.IsKindMissing(err):
+		fail(s, x.Client.Explain(s.Holds, nil, err))
+	default:
+		s.Hold = plan.Order
+		x.note(func(r *Result) { r.RetryBy(time.Now()) })
+	}
+	return false
 }
 
 // onSeen makes a write that names the version of the object that the plan saw. A write to its

@@ -34,7 +34,7 @@ func (r *reader) findContents(ctx context.Context, t *target) {
 }
 
 func contentsOf(ctx context.Context, c *cluster.Client, holder object.ID) *plan.Contents {
-	conn, contents := c.Conn(holder), &plan.Contents{Objects: map[object.ID]object.Meta{}}
+	conn, contents := c.Conn(holder), &plan.Contents{Objects: map[object.ID]object.Meta{}, Versions: map[schema.GroupKind]string{}}
 	var (
 		namespace string
 		resources []kube.Resource
@@ -61,6 +61,7 @@ func contentsOf(ctx context.Context, c *cluster.Client, holder object.ID) *plan.
 		})
 		mu.Lock()
 		defer mu.Unlock()
+		contents.Versions[kind] = resource.Version
 		if maps.Copy(contents.Objects, found); !kube.IsKindMissing(err) {
 			failures = append(failures, err)
 		}

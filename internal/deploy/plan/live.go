@@ -101,6 +101,8 @@ type Contents struct {
 	// Kind is the one that a CRD defines.
 	Kind    schema.GroupKind
 	Objects map[object.ID]object.Meta
+	// Versions has the one in which each kind was listed.
+	Versions map[schema.GroupKind]string
 	// Problem says why there may be more, and Forbidden that it will stay so.
 	Problem   *problem.Problem
 	Forbidden bool

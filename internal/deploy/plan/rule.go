@@ -119,8 +119,8 @@ func (r rule) judgeContents(s *Step) {
 		s.hold(Order, nil)
 		return
 	}
-	var needs, others, leaving []string
-	goesFirst := false
+	var needs, leaving []string
+	others, goesFirst := map[string]object.ID{}, false
 	for id, wishes := range r.wishes.Wants {
 		if id.Local == s.ID.Local && (s.ID.GroupKind == object.NamespaceKind && id.Namespace == s.ID.Name || id.GroupKind == contents.Kind) {
 			// Each is there with and without a namespace, so only its name is sure.
@@ -145,14 +145,15 @@ func (r rule) judgeContents(s *Step) {
 		case own != nil && !own.Goes() && !meta.Keep:
 			needs = append(needs, fmt.Sprintf("%s of %s", id, own.Key))
 		case !meta.Derived || meta.Keep || meta.Owner != "":
-			others = append(others, id.String())
+			others[id.String()] = id
 		}
 	}
 	switch {
 	case len(needs) > 0:
 		s.decide(Keep, Needed, slices.Min(needs))
 	case len(others) > 0:
-		s.decide(Keep, HoldsOthers, slices.Min(others))
+		s.decide(Keep, HoldsOthers, slices.Min(slices.Collect(maps.Keys(others))))
+		s.Holds = others[s.Other]
 	case contents.Forbidden:
 		s.decide(Keep, Unlisted, contents.Problem.Message)
 	case contents.Problem != nil:

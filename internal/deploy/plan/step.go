@@ -127,6 +127,8 @@ type Step struct {
 	Cause *problem.Problem
 	// Seen is the precondition: a deletion or a hand-over is of that very version of the object.
 	Seen Seen
+	// Holds is the precondition of HoldsOthers: the object for which a Namespace or CRD stays.
+	Holds object.ID
 	// Want is the body to write, and Applied the one that was.
 	Want, Applied *revision.Object
 	// Entry is the step's own copy, which executing it brings up to date. It is nil for what the inventory does not list.
