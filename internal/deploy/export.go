@@ -83,9 +83,8 @@ func (e *Engine) chartOf(ctx context.Context, r *revision.Release) (map[string][
 		request.Source.Local, _ = e.revisions.Chart(ctx, r.Archive)
 	}
 	files, err := e.charts.Files(ctx, request)
-	if err == nil {
-		// The Revision's own write reports a store that fails.
-		_ = e.revisions.PutChart(ctx, r, func(context.Context) (map[string][]byte, error) { return files, nil })
+	if err == nil && e.revisions.PutChart(ctx, r, func(context.Context) (map[string][]byte, error) { return files, nil }) != nil {
+		go e.storeChart(r, request)
 	}
 	return files, err
 }

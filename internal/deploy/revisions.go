@@ -9,9 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/deploy/cluster"
 	"github.com/edict/edict/internal/deploy/execute"
+	"github.com/edict/edict/internal/deploy/helm"
 	"github.com/edict/edict/internal/deploy/observe"
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/kube"
@@ -215,10 +218,16 @@ func (e *Engine) expand(ctx context.Context, c *cluster.Client, want *revision.R
 func (e *Engine) expandAndStore(ctx context.Context, c *cluster.Client, want *revision.Release, edits revision.Edits) (*plan.Chart, error) {
 	chart, err := e.expand(ctx, c, want, edits)
 	if err == nil && want.Archive == "" {
-		// Without it, a repair downloads the chart again.
-		go e.revisions.PutChart(e.ctx, want, func(ctx context.Context) (map[string][]byte, error) { //nolint:errcheck // the Revision's own write reports a store that fails
-			return e.charts.Files(ctx, observe.Request(c, want))
-		})
+		go e.storeChart(want, observe.Request(c, want))
 	}
 	return chart, err
+}
+
+// storeChart tries for about 17 minutes, since nothing else does before the chart's next deploy.
+// Without the chart, a repair or rollback needs its repository. The Revision's own write reports a store that fails.
+func (e *Engine) storeChart(r *revision.Release, request helm.Release) {
+	files := func(ctx context.Context) (map[string][]byte, error) { return e.charts.Files(ctx, request) }
+	_ = wait.ExponentialBackoffWithContext(e.ctx, wait.Backoff{Duration: 2 * time.Second, Factor: 2, Steps: 10}, func(ctx context.Context) (bool, error) {
+		return e.revisions.PutChart(ctx, r, files) == nil, nil
+	})
 }

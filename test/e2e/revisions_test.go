@@ -2,8 +2,12 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +16,7 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/deploy/plan"
 	"github.com/edict/edict/internal/kube/object"
+	"github.com/edict/edict/internal/revision/store"
 )
 
 func TestABadCommitIsShownBesideTheOneInForce(t *testing.T) {
@@ -94,6 +99,37 @@ classificationLua: |
     return {{kind = "SveltosCluster", namespace = "$NS", name = "c"}}
   end`)
 	w.hub.awaitCondition(classifier, edictv1.ConditionReady, "Evaluated", "1 of the 1 clusters")
+}
+
+// Not parallel: it restarts the hub.
+func TestAChartIsStoredAfterTheStoreHasFailed(t *testing.T) {
+	w := newWorld(t)
+	proxy, kubeconfig := w.hubProxy()
+	killHub(t)
+	startHub(t, "--kubeconfig", kubeconfig)
+	w.register("c", 0)
+	repository := w.charts()
+	w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("app", "wanted"))))
+	var refused atomic.Pointer[string]
+	proxy.Intercept(failWhere(http.StatusInternalServerError, func(r *http.Request) bool {
+		isChart := strings.Contains(r.URL.Path, "/"+store.DefaultNamespace+"/secrets/chart-")
+		if isChart {
+			refused.Store(new(path.Base(r.URL.Path)))
+		}
+		return isChart
+	}))
+	p := w.profile("p", "helmCharts:\n"+chart(repository.URL, "app", "1.0.0", ""))
+	p.ready()
+	w.eventually(func() error {
+		if refused.Load() == nil {
+			return errors.New("the hub has not tried to store the chart")
+		}
+		return nil
+	})
+
+	proxy.Intercept(nil)
+	w.hub.await(ref{"v1", "Secret", store.DefaultNamespace, *refused.Load()}, "/metadata/labels/edict.dev~1stored", "chart")
+	p.remove()
 }
 
 // Not parallel: it restarts the hub.
