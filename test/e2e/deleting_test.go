@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 )
 
@@ -333,4 +334,32 @@ func TestLocalObjects(t *testing.T) {
 	p.remove()
 	w.hub.expectAbsent(configMap("for-" + other.name))
 	w.hub.expectAbsent(configMap("common"))
+}
+
+// An API server can delete a profile in the moment in which it accepts the hub's finalizer.
+func TestAProfileThatVanishesLeavesOnlyASummaryThatListsSomething(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.register("c", 0)
+	w.source("s", "", "a", cm("a", "1"))
+	holder := w.profile("holder", refs("s"))
+	holder.ready()
+	late := w.profile("late", refs("s"))
+	late.await(edictv1.ReasonConflict)
+	vanish := func(p profile) {
+		// The hub gives a paused profile no finalizer.
+		p.annotate(configv1.ProfilePausedAnnotation, "true")
+		w.hub.await(p.ref(), "/status/reconciliationSuspended", "true")
+		p.patch(`{"metadata": {"finalizers": null}}`)
+		w.hub.delete(p.ref())
+	}
+
+	vanish(late)
+	w.hub.awaitAbsent(late.summary(c))
+	vanish(holder)
+	w.hub.awaitCondition(holder.summary(c), edictv1.ConditionReady, edictv1.ReasonPaused, "does not exist")
+	w.hub.expect(holder.summary(c), "/metadata/deletionTimestamp", "")
+	c.expect(configMap("a"), "/data/v", "1")
+	w.hub.delete(holder.summary(c))
+	w.hub.awaitAbsent(holder.summary(c))
 }

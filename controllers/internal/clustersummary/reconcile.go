@@ -162,7 +162,7 @@ func (s *situation) replaceable(m *memory, resting bool) bool {
 // deleteIfUnused deletes a summary that lost its profile before it had deployed anything. An API server
 // can delete a profile in the very moment in which it accepts the finalizer, and not every one collects garbage.
 func (r *reconciler) deleteIfUnused(ctx context.Context, s *situation, m *memory) error {
-	if s.profile != nil || m.status.Inventory != nil || leftBySveltos(&m.status) || len(s.summary.OwnerReferences) == 0 {
+	if s.profile != nil || !selection.Empty(m.status.Inventory) || leftBySveltos(&m.status) || len(s.summary.OwnerReferences) == 0 {
 		return nil
 	}
 	if profile, err := selection.GetProfile(ctx, r.live, s.owner.Profile); profile != nil || err != nil {
