@@ -1948,78 +1948,9 @@ spec:
                     format: date-time
                     type: string
                   entries:
-                    description: Entries are in no History yet.
-                    items:
-                      description: HistoryEntry is one thing that happened to a profile
-                        on a cluster.
-                      properties:
-                        authenticated:
-                          type: boolean
-                        change:
-                          description: Change is the name that people use. It is the
-                            same on all clusters that one edit reaches.
-                          maxLength: 63
-                          type: string
-                        commit:
-                          description: Commit has the revisions of its Flux sources
-                            and downloads, with commas between.
-                          maxLength: 512
-                          type: string
-                        event:
-                          description: HistoryEvent is what a HistoryEntry tells of.
-                          type: string
-                        message:
-                          type: string
-                        objects:
-                          description: Objects are those that a Deploy changed, each
-                            after +, ~ or -, or those that drifted. Omitted counts
-                            the rest.
-                          items:
-                            type: string
-                          type: array
-                        omitted:
-                          type: integer
-                        pinned:
-                          description: Pinned is set on a Deploy that an Intervention
-                            chose, and not Git.
-                          type: boolean
-                        policies:
-                          additionalProperties:
-                            type: string
-                          description: Policies maps each policy or exception that
-                            has changed to its action, or to "" if it has gone. With
-                            Whole there are no others.
-                          type: object
-                        revision:
-                          description: Revision names the stored content, which differs
-                            between clusters if templates make it.
-                          maxLength: 63
-                          type: string
-                        state:
-                          description: State is a reason, or an Intervention's action.
-                          type: string
-                        time:
-                          format: date-time
-                          type: string
-                        until:
-                          description: Until is the end of a span.
-                          format: date-time
-                          type: string
-                        unwatched:
-                          description: Unwatched is set on a State that held without
-                            drift detection.
-                          type: boolean
-                        user:
-                          description: User made an Intervention. Authenticated is
-                            as in its status.
-                          type: string
-                        whole:
-                          type: boolean
-                      required:
-                      - event
-                      - time
-                      type: object
-                    type: array
+                    description: Entries are in no History yet. Each is a line of
+                      JSON, with the fields of a History's entry.
+                    type: string
                   good:
                     description: Version is a Revision with the change that brought
                       it.

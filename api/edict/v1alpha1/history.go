@@ -116,6 +116,8 @@ type Journal struct {
 	BreakGlass string `json:"breakGlass,omitempty"`
 	// Noted names the Interventions and approvals that have an entry.
 	Noted []string `json:"noted,omitempty"`
-	// Entries are in no History yet.
-	Entries []HistoryEntry `json:"entries,omitempty"`
+	// Entries are in no History yet. Each is a line of JSON, with the fields of a History's entry.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=string
+	Entries JournalEntries `json:"entries,omitempty"`
 }
