@@ -42,6 +42,7 @@ type reconciler struct {
 	saved *store.Store
 	// budget is the withdrawal budget of a profile that gives none.
 	budget int
+	load   *reconciling.Load
 
 	mu       sync.Mutex
 	accounts map[string]*account
@@ -123,7 +124,7 @@ func (r *reconciler) reconcile(ctx context.Context, profile *configv1.ClusterPro
 		// Without a usable spec, only a summary with nothing left to withdraw may go.
 		if unusable == nil || m.gone() || deleting && selection.Abandoned(profile) {
 			if write := r.change(profile, m); write != nil {
-				group.Go(func() error { m.err = write(ctx); return nil })
+				r.load.Go(&group, func() error { m.err = write(ctx); return nil })
 			}
 		}
 	}

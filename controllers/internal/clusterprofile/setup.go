@@ -52,8 +52,8 @@ func Index(ctx context.Context, mgr manager.Manager) error {
 }
 
 // Setup adds the reconciler to the manager. budget is the default withdrawal budget.
-func Setup(mgr manager.Manager, saved *store.Store, budget int) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), saved: saved, budget: budget, accounts: map[string]*account{}}
+func Setup(mgr manager.Manager, saved *store.Store, load *reconciling.Load, budget int) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), saved: saved, budget: budget, load: load, accounts: map[string]*account{}}
 	related := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, o client.Object) []reconcile.Request {
 		return requestsFor(selection.Related(ctx, r.client, selection.AsProfile(o)))
 	})

@@ -3,6 +3,8 @@ package reconciling
 import (
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -27,6 +29,15 @@ func (l *Load) NoteWait() {
 		l.first = now
 	}
 	l.last = now
+}
+
+// Go starts work that leads to a pass, and notes if it has to wait for room in its group.
+// When a profile gains many clusters, this is where they wait, and their passes start as fast as they come.
+func (l *Load) Go(group *errgroup.Group, work func() error) {
+	if !group.TryGo(work) {
+		l.NoteWait()
+		group.Go(work)
+	}
 }
 
 // Busy tells whether work that can wait should be put off.

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func TestWorkIsPutOffOnlyForABoundedTime(t *testing.T) {
@@ -30,5 +32,27 @@ func TestWorkIsPutOffOnlyForABoundedTime(t *testing.T) {
 				t.Errorf("%s: busy is %t", step.when, !step.busy)
 			}
 		}
+	})
+}
+
+func TestWorkThatWaitsForRoomMakesTheHubBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			load  Load
+			group errgroup.Group
+		)
+		group.SetLimit(1)
+		done := make(chan error)
+		work := func() error { return <-done }
+		if load.Go(&group, work); load.Busy() {
+			t.Error("the hub is busy, though nothing has waited")
+		}
+		go load.Go(&group, work)
+		if synctest.Wait(); !load.Busy() {
+			t.Error("the hub is not busy, though work waits")
+		}
+		// Both have to run for these to be taken.
+		done <- nil
+		done <- nil
 	})
 }
