@@ -39,6 +39,8 @@ type Request struct {
 	Verdict    plan.Verdict
 	State      *State
 	Neighbours Neighbours
+	// Line is optional.
+	Line Line
 	// DeleteChecks runs a feature's preDeleteChecks.
 	DeleteChecks func(context.Context, configv1.FeatureID) *problem.Problem
 	// Store stores the inventory before a write, and says which features are about to change.
@@ -82,9 +84,8 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	p := plan.Make(content, live, claims.rest(ctx, c, live))
 	claims.markSensitive(p)
 
-	stored := e.store(ctx, state, content.Wanted, p, used)
+	stored := e.store(ctx, request, content.Wanted, p, used)
 	err := execute.Run(ctx, execute.Input{Client: c, Actions: state.actions, Fights: &state.seen.Fights, Stalls: &state.stalls, Store: request.Store, Claim: claims.forDeletion}, p, result.Result)
-	stored(result.Result)
 
 	closeWebhooks(ctx, c, request, result.Result)
 	claims.publish(&result.Inventory, state.actions)
@@ -97,6 +98,10 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 	e.Peers.Publish(request.Owner, &result.Inventory, request.Withdrawing)
 	e.guardExceptions(ctx, c, request, claims, &result)
 	result.ChartProbes = e.chartProbes(ctx, c, state, content, result.Result)
+	if err == nil && request.othersWait() && onlyWrote(p, result) {
+		rejoin(ctx, request, result)
+	}
+	stored(result.Result)
 	return result, err
 }
 

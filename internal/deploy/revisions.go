@@ -143,9 +143,10 @@ func keepGenerated(ctx context.Context, c *cluster.Client, rendered *revision.Re
 }
 
 // store begins to store the wanted Revision, and names it in the plan's inventory if the cluster is to have it now.
-// That goes on beside the deploy, unless a crash would lose generated values. The function that it gives waits for the end.
-func (e *Engine) store(ctx context.Context, state *State, wanted *revision.Revision, p *plan.Plan, used []string) func(*execute.Result) {
-	names := p.Header.Revisions
+// That goes on beside the deploy. It comes first if a crash would lose generated values, and last if other passes wait.
+// The function that it gives waits for the end.
+func (e *Engine) store(ctx context.Context, request Request, wanted *revision.Revision, p *plan.Plan, used []string) func(*execute.Result) {
+	state, names := request.State, p.Header.Revisions
 	backfill := len(names) == 0 && slices.ContainsFunc(p.Objects, func(s *plan.Step) bool { return s.Applied != nil })
 	warn := func(result *execute.Result) {
 		if state.unstored != nil && len(p.Header.Revisions) > 0 && !p.Withdrawing {
@@ -177,7 +178,7 @@ func (e *Engine) store(ctx context.Context, state *State, wanted *revision.Revis
 	if p.Deploys() && (slices.ContainsFunc(wanted.Objects, func(o *revision.Object) bool { return o.Generated }) ||
 		slices.ContainsFunc(wanted.Releases, func(r *revision.Release) bool { return r.Generated })) {
 		_ = put() // its error is given again below
-	} else if p.Deploys() {
+	} else if p.Deploys() && !request.othersWait() {
 		go put() //nolint:errcheck // as above
 	}
 	return func(result *execute.Result) {

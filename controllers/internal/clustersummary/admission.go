@@ -41,6 +41,16 @@ func (a *admission) enter(ctx context.Context, urgent <-chan struct{}) (leave fu
 	return func() { a.running.Add(-1) }
 }
 
+// Waiting implements deploy.Line.
+func (a *admission) Waiting() bool { return len(a.line) > 0 }
+
+// Rejoin implements deploy.Line, for a pass that has entered. Another runs in its place meanwhile.
+func (a *admission) Rejoin(ctx context.Context) {
+	a.running.Add(-1)
+	defer a.running.Add(1)
+	a.wait(ctx, nil)
+}
+
 func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {
 	a.load.NoteWait()
 	defer a.load.NoteWait()

@@ -44,3 +44,39 @@ func TestPassesStartAtTheManagementClustersPace(t *testing.T) {
 		expect("while the others only wait for their clusters", freePasses+11)
 	})
 }
+
+func TestAPassThatRejoinsComesAfterThoseThatWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		served, order := make(chan struct{}), make(chan string, 3)
+		a := newAdmission(func(context.Context) { <-served }, &reconciling.Load{})
+		for range freePasses + 1 {
+			a.running.Add(1)
+		}
+		if a.Waiting() {
+			t.Error("the line is said to have a pass")
+		}
+		enter := func() { a.enter(t.Context(), nil) }
+		for _, pass := range []struct {
+			name string
+			wait func()
+		}{{"earlier", enter}, {"rejoined", func() { a.Rejoin(t.Context()) }}, {"later", enter}} {
+			go func() {
+				pass.wait()
+				order <- pass.name
+			}()
+			synctest.Wait()
+		}
+		if !a.Waiting() || a.running.Load() != freePasses {
+			t.Errorf("waiting is %t, and %d passes run; want %d", a.Waiting(), a.running.Load(), freePasses)
+		}
+		for _, want := range []string{"earlier", "rejoined", "later"} {
+			served <- struct{}{}
+			if got := <-order; got != want {
+				t.Errorf("the %s pass went on, want the %s one", got, want)
+			}
+		}
+		if got := a.running.Load(); got != freePasses+3 {
+			t.Errorf("%d passes run, want %d", got, freePasses+3)
+		}
+	})
+}

@@ -36,7 +36,7 @@ func (r *reconciler) deploy(ctx context.Context, s *situation, m *memory, turn *
 	if a.Permit, err = r.permit(ctx, s, m, turn, a, conn); err != nil {
 		return 0, err
 	}
-	a.Paced = turn != nil
+	a.Paced, a.line = turn != nil, r.admission
 	out, err := r.passes().run(ctx, s, m, a, conn)
 	if err != nil {
 		return 0, err

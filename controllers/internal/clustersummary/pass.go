@@ -58,7 +58,9 @@ type assignment struct {
 	// wanted is empty for a withdrawal. renderedAt is when the reading of its inputs began.
 	wanted     *revision.Revision
 	renderedAt time.Time
-	Permit     permit
+	// line is nil for a cluster in pull mode.
+	line   deploy.Line
+	Permit permit
 	// Paced is set while the cluster has a part in a rollout.
 	Paced bool
 }
@@ -151,7 +153,7 @@ func (r runner) request(s *situation, m *memory, a assignment, conn *kube.Connec
 			Owner: s.owner, ContinueOnError: s.spec().ContinueOnError, ContinueOnConflict: s.spec().ContinueOnConflict,
 			Withdrawing: !s.wanted, Leave: s.leave(), PruneBudget: budget, Generation: s.generation(), Approvals: s.approvals(),
 		},
-		Remote: conn, State: m.engine, Neighbours: r.neighbours(s, m, s.wanted), Wanted: a.wanted, RenderedAt: a.renderedAt,
+		Remote: conn, State: m.engine, Neighbours: r.neighbours(s, m, s.wanted), Wanted: a.wanted, RenderedAt: a.renderedAt, Line: a.line,
 		Inventory: *cmp.Or(m.status.Inventory, &configv1.Inventory{ClusterUID: conn.Health().UID, RegistrationUID: string(s.cluster.UID)}),
 		Store: func(ctx context.Context, inventory configv1.Inventory, changing []configv1.FeatureID) error {
 			m.status.Inventory = &inventory

@@ -3,14 +3,12 @@ package observe
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/deploy/cluster"
 	"github.com/edict/edict/internal/deploy/drift"
 	"github.com/edict/edict/internal/deploy/plan"
-	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 )
 
@@ -141,28 +139,4 @@ func (r *reader) result(t *target) plan.Seen {
 	}
 	t.Landed = t.attempted != nil && t.Meta.Owner == r.Client.Mark() && t.Meta.Hash == cluster.Hash(t.attempted.Digest)
 	return t.Seen
-}
-
-// Follow watches all that an inventory lists, and says which kinds cannot be watched.
-func Follow(ctx context.Context, c *cluster.Client, inventory *configv1.Inventory) (blind []string) {
-	lists := []configv1.ObjectEntries{inventory.Objects}
-	for _, release := range inventory.Releases {
-		lists = append(lists, release.Objects)
-	}
-	locate, seen := locator(c), map[*kube.Informer]bool{}
-	for _, entries := range lists {
-		for i := range entries {
-			id := plan.IDOf(&entries[i])
-			at, err := locate(ctx, id, entries[i].Version, false)
-			if err != nil || entries[i].Unwatched {
-				continue
-			}
-			informer := c.Follow(id, at)
-			if err := informer.Blind(); err != nil && !seen[informer] {
-				seen[informer], blind = true, append(blind, fmt.Sprintf("%s cannot be watched: %v", id.GroupKind, err))
-			}
-		}
-	}
-	slices.Sort(blind)
-	return blind
 }
