@@ -30,9 +30,12 @@ import (
 )
 
 // gather lets summaries that change together cost one write of the profile's status.
-// That write names every cluster, so a larger profile gathers for longer.
+// That write names every cluster, so a larger profile gathers for longer. So does a busy hub, whose summaries change further apart.
 func (r *reconciler) gather(ctx context.Context, id string) time.Duration {
 	delay := 25 * time.Millisecond
+	if r.load.Busy() {
+		delay = time.Second
+	}
 	if profile, _ := selection.GetProfile(ctx, r.client, id); profile != nil {
 		delay += time.Duration(len(profile.Status.MatchingClusters)) * 2 * time.Millisecond
 	}
