@@ -126,32 +126,43 @@ func (m *memory) notePolicies(seen map[string]string) {
 	m.policies = policies
 }
 
-// archive moves the journal's entries to a History, if that is due. It gives the time until it is, or zero.
-func (r *reconciler) archive(ctx context.Context, s *situation, m *memory) time.Duration {
+// archive moves the journal's entries to a History, if that is due.
+func (r *reconciler) archive(ctx context.Context, s *situation, m *memory) {
 	entries := m.status.Journal.Entries
 	if len(entries) == 0 || m.released {
-		return 0
+		return
 	} else if m.archiveAt.IsZero() || time.Now().After(m.archiveAt) && r.Load.Busy() {
-		m.archiveAt = time.Now().Add(wait.Jitter(archiveDelay, 0.5))
+		r.archiveLater(s, m)
 	}
 	// A restore without status must find what a rollback goes back to.
 	decided := slices.ContainsFunc(entries, func(e edictv1.HistoryEntry) bool { return e.Event == edictv1.HistoryIntervention })
 	if time.Now().Before(m.archiveAt) && (m.unarchived != "" || !decided && len(object.JSON(entries)) < journalBytes) {
-		return until(m.archiveAt)
+		return
 	}
 	if err := r.histories.Append(ctx, history.SubjectOf(s.summary), entries); err != nil {
 		for len(object.JSON(m.status.Journal.Entries)) > maxJournalBytes {
 			m.status.Journal.Entries, m.status.Journal.Policies = m.status.Journal.Entries[1:], ""
 		}
-		m.archiveAt, m.unarchived = time.Now().Add(archiveDelay), problem.Line(kube.Cause(err)+kube.GrantHint(err), 500)
-		return archiveDelay
+		m.unarchived = problem.Line(kube.Cause(err)+kube.GrantHint(err), 500)
+		r.archiveLater(s, m)
+		return
 	}
+	m.cancelArchive()
 	// The stored status keeps them until it is next written, since to append them twice does no harm.
 	current := essence(&m.status) == m.storedEssence
 	if m.status.Journal.Entries, m.archiveAt, m.unarchived = nil, (time.Time{}), ""; current {
 		m.storedEssence = essence(&m.status)
 	}
-	return 0
+}
+
+// archiveLater asks for the pass that will archive. It has a timer of its own, so that no such pass stands in line with those that deploy.
+func (r *reconciler) archiveLater(s *situation, m *memory) {
+	if !m.archiveAt.IsZero() {
+		m.cancelArchive()
+	}
+	delay, summary := wait.Jitter(archiveDelay, 0.5), s.owner.Summary
+	m.archiveAt = time.Now().Add(delay)
+	m.cancelArchive = r.Load.Later(delay, func() { r.wake(summary) })
 }
 
 // closeHistory is for a summary that goes. Only an outage holds it up.

@@ -63,8 +63,10 @@ type memory struct {
 	intervened []edictv1.Intervention
 	// policies are those that the journal last noted. unarchived is why its entries could not be moved.
 	policies   map[string]string
-	archiveAt  time.Time
 	unarchived string
+	// archiveAt is when they are next moved, or zero. cancelArchive stops the timer for that.
+	archiveAt     time.Time
+	cancelArchive func()
 	// verdict is that on the content which verified stands for.
 	verdict  plan.Verdict
 	verified string

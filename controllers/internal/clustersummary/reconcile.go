@@ -85,7 +85,8 @@ func (r *reconciler) serve(ctx context.Context, summary *configv1.ClusterSummary
 	if err != nil {
 		return 0, err
 	}
-	return reconciling.Sooner(reconciling.Sooner(delay, until(breakGlassEnds)), r.archive(ctx, s, m)), nil
+	r.archive(ctx, s, m)
+	return reconciling.Sooner(delay, until(breakGlassEnds)), nil
 }
 
 // step does what the situation allows, and gives the time until the next try, or zero.

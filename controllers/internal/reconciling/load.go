@@ -2,6 +2,7 @@ package reconciling
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,6 +39,25 @@ func (l *Load) Go(group *errgroup.Group, work func() error) {
 		l.NoteWait()
 		group.Go(work)
 	}
+}
+
+// Later calls do after the delay. If the hub is busy then, it waits that long again.
+func (l *Load) Later(delay time.Duration, do func()) (cancel func()) {
+	var (
+		cancelled atomic.Bool
+		try       func()
+	)
+	try = func() {
+		switch {
+		case cancelled.Load():
+		case l.Busy():
+			time.AfterFunc(delay, try)
+		default:
+			do()
+		}
+	}
+	time.AfterFunc(delay, try)
+	return func() { cancelled.Store(true) }
 }
 
 // Busy tells whether work that can wait should be put off.

@@ -1,6 +1,7 @@
 package reconciling
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,5 +55,28 @@ func TestWorkThatWaitsForRoomMakesTheHubBusy(t *testing.T) {
 		// Both have to run for these to be taken.
 		done <- nil
 		done <- nil
+	})
+}
+
+func TestLaterWaitsForALull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var load Load
+		start, calls := time.Now(), make(chan time.Duration, 3)
+		note := func() { calls <- time.Since(start) }
+		load.Later(lull/2, note)
+		load.Later(4*lull, note)
+		load.Later(2*lull, note)()
+		// The clock is the test's own, so this takes no time.
+		<-time.After(4*lull - lull/2)
+		load.NoteWait()
+		<-time.After(20 * lull)
+		close(calls)
+		var got []time.Duration
+		for at := range calls {
+			got = append(got, at)
+		}
+		if want := []time.Duration{lull / 2, 8 * lull}; !slices.Equal(got, want) {
+			t.Errorf("called after %v, want %v", got, want)
+		}
 	})
 }
