@@ -20,12 +20,13 @@ const (
 type admission struct {
 	awaitQueue func(context.Context)
 	load       *reconciling.Load
-	line       chan struct{}
-	running    atomic.Int64
+	// line is held by the pass that is next. behind lets the passes that rejoin into it one at a time, so that later ones need not wait for them all.
+	line, behind chan struct{}
+	running      atomic.Int64
 }
 
 func newAdmission(awaitQueue func(context.Context), load *reconciling.Load) *admission {
-	return &admission{awaitQueue: awaitQueue, load: load, line: make(chan struct{}, 1)}
+	return &admission{awaitQueue: awaitQueue, load: load, line: make(chan struct{}, 1), behind: make(chan struct{}, 1)}
 }
 
 // enter returns when a pass may start. A signal on urgent, which may be nil, ends the wait, so that no repair stands in line.
@@ -48,7 +49,12 @@ func (a *admission) Waiting() bool { return len(a.line) > 0 }
 func (a *admission) Rejoin(ctx context.Context) {
 	a.running.Add(-1)
 	defer a.running.Add(1)
-	a.wait(ctx, nil)
+	select {
+	case a.behind <- struct{}{}:
+		a.wait(ctx, nil)
+		<-a.behind
+	case <-ctx.Done():
+	}
 }
 
 func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {

@@ -47,19 +47,17 @@ func TestPassesStartAtTheManagementClustersPace(t *testing.T) {
 
 func TestAPassThatRejoinsComesAfterThoseThatWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		served, order := make(chan struct{}), make(chan string, 3)
+		served, order := make(chan struct{}), make(chan string, 4)
 		a := newAdmission(func(context.Context) { <-served }, &reconciling.Load{})
-		for range freePasses + 1 {
-			a.running.Add(1)
-		}
+		a.running.Add(freePasses + 2)
 		if a.Waiting() {
 			t.Error("the line is said to have a pass")
 		}
-		enter := func() { a.enter(t.Context(), nil) }
+		enter, rejoin := func() { a.enter(t.Context(), nil) }, func() { a.Rejoin(t.Context()) }
 		for _, pass := range []struct {
 			name string
 			wait func()
-		}{{"earlier", enter}, {"rejoined", func() { a.Rejoin(t.Context()) }}, {"later", enter}} {
+		}{{"earlier", enter}, {"first rejoined", rejoin}, {"second rejoined", rejoin}, {"later", enter}} {
 			go func() {
 				pass.wait()
 				order <- pass.name
@@ -69,14 +67,14 @@ func TestAPassThatRejoinsComesAfterThoseThatWait(t *testing.T) {
 		if !a.Waiting() || a.running.Load() != freePasses {
 			t.Errorf("waiting is %t, and %d passes run; want %d", a.Waiting(), a.running.Load(), freePasses)
 		}
-		for _, want := range []string{"earlier", "rejoined", "later"} {
+		for _, want := range []string{"earlier", "first rejoined", "later", "second rejoined"} {
 			served <- struct{}{}
 			if got := <-order; got != want {
 				t.Errorf("the %s pass went on, want the %s one", got, want)
 			}
 		}
-		if got := a.running.Load(); got != freePasses+3 {
-			t.Errorf("%d passes run, want %d", got, freePasses+3)
+		if got := a.running.Load(); got != freePasses+4 {
+			t.Errorf("%d passes run, want %d", got, freePasses+4)
 		}
 	})
 }
