@@ -158,7 +158,7 @@ func applyPolicies(policies map[string]string, entry edictv1.HistoryEntry) {
 func annotate(next, earlier *edictv1.History) {
 	kept := strings.Fields(earlier.Annotations[keptAnnotation])
 	next.Annotations = map[string]string{
-		lastAnnotation: next.Entries[len(next.Entries)-1].Time.UTC().Format(time.RFC3339), keptAnnotation: strings.Join(keep(kept, next.Entries), " "),
+		lastAnnotation: next.Entries[len(next.Entries)-1].Time.UTC().Format(time.RFC3339Nano), keptAnnotation: strings.Join(keep(kept, next.Entries), " "),
 	}
 }
 
