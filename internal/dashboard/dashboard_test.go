@@ -21,6 +21,7 @@ import (
 	libv1 "github.com/edict/edict/api/lib/v1beta1"
 	"github.com/edict/edict/internal/fleet/overview"
 	"github.com/edict/edict/internal/history"
+	"github.com/edict/edict/internal/kube/object"
 )
 
 const markup = "\"><blink>\u202e"
@@ -37,7 +38,11 @@ func (f *fixed) handler() http.Handler {
 func fleetOf(t *testing.T, clusters int) *fixed {
 	source := &fixed{}
 	add := func(o client.Object, name, text string) {
-		text = strings.NewReplacer("$X", "'"+markup+"'", "$NAME", name, "$NOW", metav1.NowMicro().Format(metav1.RFC3339Micro)).Replace(text)
+		entries := object.JSON(edictv1.JournalEntries{
+			{Time: metav1.NowMicro(), Event: edictv1.HistoryDeploy, Version: edictv1.Version{Change: "r1", Commit: markup}, Objects: []string{markup}},
+			{Time: metav1.NowMicro(), Event: edictv1.HistoryDeploy, Version: edictv1.Version{Change: "r2", Revision: "r2"}, Message: markup},
+		})
+		text = strings.NewReplacer("$ENTRIES", entries, "$X", "'"+markup+"'", "$NAME", name, "$NOW", metav1.NowMicro().Format(metav1.RFC3339Micro)).Replace(text)
 		if err := yaml.UnmarshalStrict([]byte(text), o); err != nil {
 			t.Fatal(err)
 		}
@@ -52,7 +57,7 @@ func fleetOf(t *testing.T, clusters int) *fixed {
   status: {version: $X, conditions: [{type: Ready, status: "True", reason: Connected, message: $X}]}}`, i%2))
 		add(&configv1.ClusterSummary{}, name, `{metadata: {labels: {projectsveltos.io/cluster-profile-name: $X}}, spec: {`+where+`}, status: {
   conditions: [{type: Ready, status: "False", reason: $X, message: $X}], warnings: [$X], unconfirmed: [$X], revisions: [{source: $X, revision: $X}],
-  approval: $X, inventory: {objects: "- v1 ConfigMap a blink - - -"}, journal: {entries: [{time: "$NOW", event: Deploy, change: r1, commit: $X, objects: [$X]}, {time: "$NOW", event: Deploy, change: r2, revision: r2, message: $X}]},
+  approval: $X, inventory: {objects: "- v1 ConfigMap a blink - - -"}, journal: {entries: $ENTRIES},
   probes: [{object: $X, expect: $X, message: $X}], helmReleaseSummaries: [{releaseName: $X, chartName: $X, failureMessage: $X}]}}`)
 		add(&configv1.ClusterSummary{}, name, `{metadata: {labels: {projectsveltos.io/cluster-profile-name: dry}}, spec: {`+where+`}}`)
 		add(&configv1.ClusterReport{}, name, `{metadata: {namespace: fleet, name: dry--sveltos--$NAME},

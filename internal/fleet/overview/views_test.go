@@ -112,8 +112,10 @@ func TestAPolicyIsGreenOnlyWhereItEnforces(t *testing.T) {
 			native + ` v1 ValidatingAdmissionPolicyBinding - b - - -\n` + native + ` v1 ValidatingAdmissionPolicy - v - - -"},
   policyLinks: [{object: PolicyException.kyverno.io n/e, policies: [{source: kyverno, name: tag}]}, {object: PolicyException.kyverno.io n/unrelated},
     {object: ValidatingAdmissionPolicyBinding.` + native + ` b, policies: [{source: ValidatingAdmissionPolicy, name: v}]}],
-  journal: {entries: [{time: "$NOW", event: Deploy, change: r}, {time: "$NOW", event: Policies, whole: true,
-    policies: {ClusterPolicy.kyverno.io tag: "` + action + `", ValidatingAdmissionPolicyBinding.` + native + ` b: Enforce, ValidatingAdmissionPolicy.` + native + ` v: Define}}]}`
+  journal: {entries: '{"time": "$NOW", "event": "Deploy", "change": "r"}
+
+    {"time": "$NOW", "event": "Policies", "whole": true, "policies": {"ClusterPolicy.kyverno.io tag": "` + action + `",
+    "ValidatingAdmissionPolicyBinding.` + native + ` b": "Enforce", "ValidatingAdmissionPolicy.` + native + ` v": "Define"}}'}`
 	}
 	f := Build(snapshotOf(t, clusterNamed("a", ""), clusterNamed("b", ""), clusterNamed("c", ""), clusterNamed("d", ""),
 		summaryOn("a", "Provisioned", deployed("Enforce")), summaryOn("b", "Provisioned", deployed("Audit")), summaryOn("c", "NotEnforced", deployed("Enforce")), summaryOn("d", "Provisioned", deployed("")),
