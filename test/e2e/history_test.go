@@ -28,7 +28,8 @@ func TestTheHistoryKeeps400Days(t *testing.T) {
 		now := map[string]string{"ClusterPolicy.kyverno.io old": "Enforce", "ClusterPolicy.kyverno.io " + name: "Audit"}
 		j.Deploy(at, edictv1.Version{Change: name, Revision: name}, nil, "")
 		j.Hold(at, before, now)
-		j.Reach(at.Add(time.Second), edictv1.ReasonProvisioned, "", true)
+		// However fast the test runs, the deploy of 400 days ago has then ended before the limit.
+		j.Reach(at.Add(time.Microsecond), edictv1.ReasonProvisioned, "", true)
 		for range 2 {
 			w.must(archive.Append(t.Context(), subject, j.Entries))
 		}
