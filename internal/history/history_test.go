@@ -138,3 +138,15 @@ func TestPoliciesSurviveTrimming(t *testing.T) {
 		}
 	}
 }
+
+// A time that is cut to the second would have the History trimmed before its last entry is past the limit.
+func TestAHistoryIsDatedByItsLastEntryExactly(t *testing.T) {
+	at := time.Date(2026, 3, 4, 5, 6, 7, 999_999_000, time.UTC)
+	j := Journal{Journal: &edictv1.Journal{}}
+	j.Reach(at, edictv1.ReasonProvisioned, "", true)
+	part := &edictv1.History{Entries: j.Entries}
+	annotate(part, &edictv1.History{})
+	if got, err := time.Parse(time.RFC3339, part.Annotations[lastAnnotation]); err != nil || !got.Equal(at) {
+		t.Errorf("it is dated %v (%v), want %v", got, err, at)
+	}
+}
