@@ -67,7 +67,8 @@ webhooks:
 
 func (w *world) expectNoFailureShown(p profile) {
 	w.Helper()
-	harmless := regexp.MustCompile(`msg=(Provisioning|Provisioned|Unconfirmed|Removing|Drift) `)
+	// Kyverno's real chart marks its ConfigMap to be kept, and the hub says that it obeyed.
+	harmless := regexp.MustCompile(`msg=(Provisioning|Provisioned|Unconfirmed|Removing|Drift) |msg="left behind" .*ConfigMap \S+/kyverno was left in place, as it has helm.sh/resource-policy: keep`)
 	for line := range strings.Lines(hubLog()) {
 		if strings.Contains(line, p.name) && !harmless.MatchString(line) {
 			w.Errorf("a failure was shown: %s", line)
