@@ -109,5 +109,6 @@ func TestKyvernoLifecycle(t *testing.T) {
 		c.expectAbsent(engine)
 		c.awaitAbsent(ref{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "clusterpolicies.kyverno.io"})
 	}
-	w.expectNoFailureShown(p)
+	// The real chart marks its ConfigMap to be kept, and the hub says that it obeyed.
+	w.expectNoFailureShown(p, `msg="left behind" .*ConfigMap \S+/kyverno was left in place, as it has helm.sh/resource-policy: keep`)
 }

@@ -65,10 +65,10 @@ webhooks:
 	return hook
 }
 
-func (w *world) expectNoFailureShown(p profile) {
+// The notices are patterns of further lines that the test expects.
+func (w *world) expectNoFailureShown(p profile, notices ...string) {
 	w.Helper()
-	// Kyverno's real chart marks its ConfigMap to be kept, and the hub says that it obeyed.
-	harmless := regexp.MustCompile(`msg=(Provisioning|Provisioned|Unconfirmed|Removing|Drift) |msg="left behind" .*ConfigMap \S+/kyverno was left in place, as it has helm.sh/resource-policy: keep`)
+	harmless := regexp.MustCompile(strings.Join(append(notices, `msg=(Provisioning|Provisioned|Unconfirmed|Removing|Drift) `), "|"))
 	for line := range strings.Lines(hubLog()) {
 		if strings.Contains(line, p.name) && !harmless.MatchString(line) {
 			w.Errorf("a failure was shown: %s", line)
