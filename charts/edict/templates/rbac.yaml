@@ -32,8 +32,11 @@ rules:
     resources: [sveltosclusters]
     verbs: [get, list, watch, patch, create, delete] # create and delete are for Cluster API and mgmt/mgmt
   - apiGroups: [config.projectsveltos.io]
-    resources: [clusterprofiles/status, clusterpromotions/status, clusterreports/status, clustersummaries/status, profiles/status]
+    resources: [clusterprofiles/status, clusterpromotions/status, clusterreports/status, profiles/status]
     verbs: [patch]
+  - apiGroups: [config.projectsveltos.io]
+    resources: [clustersummaries/status]
+    verbs: [patch, update]
   - apiGroups: [lib.projectsveltos.io]
     resources:
       - classifierreports/status

@@ -36,6 +36,8 @@ type memory struct {
 	told          told
 	// serial is that of the stored status, and attempted the highest that this hub has sent.
 	serial, attempted int64
+	// version is a resourceVersion at which the summary had that status, or empty.
+	version string
 	// replaced is set when someone else has dropped or replaced the stored status.
 	replaced atomic.Bool
 	// recall is set when the last pass went by a backup's content.

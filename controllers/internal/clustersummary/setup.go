@@ -83,6 +83,8 @@ type reconciler struct {
 	histories history.Archive
 	waker     reconciling.Waker
 	admission *admission
+	// routine is for the Events that can wait.
+	routine events.EventRecorder
 	// listed has the metadata of each kind of profile, as the API server itself has lately given it.
 	listed *cache.Loader[string, []metav1.PartialObjectMetadata]
 
@@ -107,6 +109,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		renderer: render.NewRenderer(), counters: counters, admission: newAdmission(options.Hub.AwaitQueue, options.Load), memories: map[types.NamespacedName]*memory{},
 		vanished: cache.New[types.NamespacedName, *vanished](vanishedBytes),
 		listed:   cache.NewLoader[string, []metav1.PartialObjectMetadata](1, source.Recent),
+	}
+	if r.routine, err = options.Load.Recorder(ctx, mgr); err != nil {
+		return err
 	}
 	r.renderer.LuaMethods, options.Renderer.r = options.LuaMethods, r
 	r.histories = history.Archive{Client: r.client, Live: r.live}

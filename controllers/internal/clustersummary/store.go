@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,12 +21,15 @@ import (
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/controllers/internal/reconciling"
 	"github.com/edict/edict/internal/deploy/execute"
+	"github.com/edict/edict/internal/kube"
 	"github.com/edict/edict/internal/kube/object"
 	"github.com/edict/edict/internal/problem"
 )
 
+var summaryResource = kube.Resource{GroupVersionResource: configv1.GroupVersion.WithResource("clustersummaries"), Kind: configv1.ClusterSummaryKind, Namespaced: true}
+
 // errReplan ends a pass that went by a status which is no longer the stored one.
-var errReplan = apierrors.NewConflict(configv1.GroupVersion.WithResource("clustersummaries").GroupResource(), "", errors.New("its status was replaced"))
+var errReplan = apierrors.NewConflict(summaryResource.GroupResource(), "", errors.New("its status was replaced"))
 
 // store writes the status if it has changed in a way that matters.
 func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
@@ -39,10 +43,10 @@ func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
 	// If the reply is lost, nobody knows what is stored, and the next try must write.
 	m.storedEssence, m.attempted = "", m.attempted+1
 	status.Serial = m.attempted
-	err := r.writeAfter(ctx, s.summary, &status, m.serial)
+	err := r.write(ctx, s.summary, m, &status)
 	if apierrors.IsInvalid(err) && m.serial > 0 {
 		if err = r.reconsider(ctx, s, m, err); err == nil {
-			err = r.writeAfter(ctx, s.summary, &status, m.serial)
+			err = r.write(ctx, s.summary, m, &status)
 		}
 	}
 	if err != nil {
@@ -57,14 +61,42 @@ func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
 	return r.dropReplacement(ctx, s.owner.Summary)
 }
 
-// writeAfter fails unless the stored status is the one with that serial. Zero stands for any.
-func (r *reconciler) writeAfter(ctx context.Context, summary *configv1.ClusterSummary, status *configv1.ClusterSummaryStatus, serial int64) error {
+// write fails unless the stored status is the one with the memory's serial. Zero stands for any.
+// An update costs the API server a fifth less than a patch, but it is refused if anything in the summary has changed.
+func (r *reconciler) write(ctx context.Context, summary *configv1.ClusterSummary, m *memory, status *configv1.ClusterSummaryStatus) (err error) {
 	var tests []reconciling.Test
-	if serial > 0 {
-		tests = append(tests, reconciling.Test{Path: "/status/serial", Value: serial})
+	if m.serial > 0 {
+		tests = append(tests, reconciling.Test{Path: "/status/serial", Value: m.serial})
+		if summary.Status.Serial == m.serial {
+			// The cache has seen the last write, and perhaps a later edit of the spec.
+			m.version = summary.ResourceVersion
+		}
 	}
-	_, err := reconciling.WriteStatus(ctx, r.client, summary, status, tests...)
+	// The profile's reconciler may still be writing to a new summary.
+	if m.version != "" && summary.Status.Serial > 0 {
+		if m.version, err = r.update(ctx, summary, m.version, status); !isRefusal(err) {
+			return err
+		}
+	}
+	m.version, err = reconciling.WriteStatus(ctx, r.client, summary, status, tests...)
 	return err
+}
+
+// update gives the new resourceVersion. The API server takes only the status from it, so it needs no spec.
+func (r *reconciler) update(ctx context.Context, summary *configv1.ClusterSummary, version string, status *configv1.ClusterSummaryStatus) (string, error) {
+	at := summaryResource.At(summary.Namespace, summary.Name)
+	at.Subresource, at.MetadataOnly = "status", true
+	reply, err := r.Hub.Replace(ctx, at, map[string]any{
+		"apiVersion": configv1.GroupVersion.String(), "kind": summaryResource.Kind, "status": status,
+		"metadata": metav1.ObjectMeta{Name: summary.Name, UID: summary.UID, ResourceVersion: version},
+	}, false)
+	return object.Wrap(reply.Body).GetResourceVersion(), err
+}
+
+// isRefusal tells a write that has surely not landed.
+func isRefusal(err error) bool {
+	var answer *apierrors.StatusError
+	return errors.As(err, &answer) && answer.ErrStatus.Code < http.StatusInternalServerError
 }
 
 // reconsider finds out why the stored status is not this hub's last. It gives nil if the write can simply be repeated.
@@ -135,7 +167,7 @@ func (r *reconciler) tellChanges(ctx context.Context, summary *configv1.ClusterS
 		}
 		switch {
 		case f.Status == configv1.FeatureProvisioned:
-			r.event(summary, corev1.EventTypeNormal, "Sveltos", fmt.Sprintf("feature %s is deployed", f.FeatureID))
+			r.routine.Eventf(summary, nil, corev1.EventTypeNormal, "Sveltos", "Reconcile", "feature %s is deployed", f.FeatureID)
 		case f.FailureReason == edictv1.ReasonConflict:
 			r.event(summary, corev1.EventTypeWarning, f.FailureReason, f.FailureMessage)
 		case f.Status == configv1.FeatureFailed, f.Status == configv1.FeatureFailedNonRetriable:
