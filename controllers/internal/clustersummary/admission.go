@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// freePasses start at once. Each further one waits for the requests that are queued for the management cluster, and then for admissionPause.
-	freePasses     = 64
+	// freePasses start at once. Each further one waits for the requests that are queued for the management cluster.
+	freePasses = 64
+	// admissionPause gives a pass the time to queue its requests before the next is let in.
+	// A line of up to freePasses needs none, as the management cluster can serve that many at once.
 	admissionPause = 2 * time.Millisecond
 )
 
@@ -21,8 +23,8 @@ type admission struct {
 	awaitQueue func(context.Context)
 	load       *reconciling.Load
 	// line is held by the pass that is next. behind lets the passes that rejoin into it one at a time, so that later ones need not wait for them all.
-	line, behind chan struct{}
-	running      atomic.Int64
+	line, behind     chan struct{}
+	running, waiting atomic.Int64
 }
 
 func newAdmission(awaitQueue func(context.Context), load *reconciling.Load) *admission {
@@ -35,7 +37,9 @@ func (a *admission) enter(ctx context.Context, urgent <-chan struct{}) (leave fu
 	case <-urgent:
 	default:
 		if a.running.Load() >= freePasses {
+			a.waiting.Add(1)
 			a.wait(ctx, urgent)
+			a.waiting.Add(-1)
 		}
 	}
 	a.running.Add(1)
@@ -49,6 +53,8 @@ func (a *admission) Waiting() bool { return len(a.line) > 0 }
 func (a *admission) Rejoin(ctx context.Context) {
 	a.running.Add(-1)
 	defer a.running.Add(1)
+	a.waiting.Add(1)
+	defer a.waiting.Add(-1)
 	select {
 	case a.behind <- struct{}{}:
 		a.wait(ctx, nil)
@@ -64,7 +70,9 @@ func (a *admission) wait(ctx context.Context, urgent <-chan struct{}) {
 	case a.line <- struct{}{}:
 		if a.running.Load() >= freePasses {
 			a.awaitQueue(ctx)
-			time.Sleep(admissionPause)
+			if a.waiting.Load() > freePasses {
+				time.Sleep(admissionPause)
+			}
 		}
 		<-a.line
 	case <-urgent:

@@ -2,6 +2,7 @@ package clustersummary
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,6 +44,34 @@ func TestPassesStartAtTheManagementClustersPace(t *testing.T) {
 		close(served)
 		expect("while the others only wait for their clusters", freePasses+11)
 	})
+}
+
+func TestOnlyALongLineIsPausedWhileClustersHang(t *testing.T) {
+	for _, c := range []struct {
+		passes int
+		paused bool
+	}{{9, false}, {freePasses, false}, {2 * freePasses, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			served := make(chan struct{})
+			a := newAdmission(func(context.Context) { <-served }, &reconciling.Load{})
+			a.running.Add(2 * freePasses)
+			var passes sync.WaitGroup
+			for range c.passes {
+				passes.Go(func() { a.enter(t.Context(), nil) })
+			}
+			synctest.Wait()
+			// The clock is the test's own, and only a pause moves it.
+			start := time.Now()
+			close(served)
+			passes.Wait()
+			if paused := time.Since(start) > 0; paused != c.paused {
+				t.Errorf("a line of %d: paused is %t, want %t", c.passes, paused, c.paused)
+			}
+			if left := a.waiting.Load(); left != 0 {
+				t.Errorf("a line of %d: %d passes still count as waiting", c.passes, left)
+			}
+		})
+	}
 }
 
 func TestAPassThatRejoinsComesAfterThoseThatWait(t *testing.T) {
