@@ -21,6 +21,9 @@ func (e *Engine) Hold(owner claims.Owner, inventory *configv1.Inventory) {
 	e.Peers.Publish(owner, inventory, true)
 }
 
+// Stored tells the ledger that a ClusterSummary's inventory would survive a crash as it is now.
+func (e *Engine) Stored(owner claims.Owner) { e.ledger.Stored(owner.Summary) }
+
 // Outranked tells whether another profile has taken something that the inventory lists.
 func (e *Engine) Outranked(owner claims.Owner, inventory *configv1.Inventory) bool {
 	for claim := range e.claimsOf(owner, inventory) {

@@ -1,12 +1,19 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	edictv1 "github.com/edict/edict/api/edict/v1alpha1"
 	"github.com/edict/edict/internal/kube/object"
 )
@@ -68,6 +75,50 @@ func TestAfterARestart(t *testing.T) {
 		"an upgrade that fails before":       func(w *world, restart interruption) { guardsAFailingUpgrade(w, restart, "pre-upgrade", "1") },
 		"an upgrade that fails after writes": func(w *world, restart interruption) { guardsAFailingUpgrade(w, restart, "post-upgrade", "2") },
 	})
+}
+
+// After a crash, a profile whose stored inventory still held the object would report its heir's write as drift.
+func TestNothingIsHandedOverBeforeThatIsStored(t *testing.T) {
+	pushOnly(t, "the agent stores the inventory")
+	t.Parallel()
+	w := newWorld(t)
+	c := w.register("c", 0)
+	w.source("one", "", "a", cm("shared", "one")+cm("stays", "1"))
+	w.source("two", "", "a", cm("shared", "two"))
+	one := w.profile("one", withDrift+refs("one"))
+	one.ready()
+	two := w.profile("two", withDrift+refs("two"))
+	two.await(edictv1.ReasonConflict)
+
+	const admissionAPI = "admissionregistration.k8s.io/v1"
+	binding := ref{admissionAPI, "ValidatingAdmissionPolicyBinding", "", "$NS"}
+	w.hub.apply(`{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {
+  validations: [{expression: "request.namespace != '$NS' || request.name != '` + one.summary(c).name + `'"}],
+  matchConstraints: {resourceRules: [{apiGroups: [config.projectsveltos.io], apiVersions: ["*"], operations: [UPDATE], resources: [clustersummaries/status]}]}}}
+---
+{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Deny]}}`)
+	w.deleteAfterwards(binding)
+	w.eventually(func() error {
+		summary := &configv1.ClusterSummary{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: one.summary(c).name}}
+		if err := w.hub.Client.Status().Patch(t.Context(), summary, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); !apierrors.IsInvalid(err) {
+			return fmt.Errorf("the status is not refused yet: %w", err)
+		}
+		return nil
+	})
+
+	w.source("one", "", "a", cm("stays", "1"))
+	// Nothing wakes the heir, so an edit has it try again.
+	tries := 0
+	w.eventually(func() error {
+		tries++
+		w.source("two", "", "a", cm("shared", fmt.Sprint(tries)))
+		return w.contains(w.hub.get(two.summary(c), "/status/conditions"), "to hand it over")
+	})
+	c.expect(configMap("shared"), "/data/v", "one")
+	w.hub.delete(binding)
+	c.await(configMap("shared"), "/data/v", fmt.Sprint(tries))
+	one.ready()
+	two.ready()
 }
 
 // awaitRepairs waits until the history has exactly that many records, which must all be of repairs.

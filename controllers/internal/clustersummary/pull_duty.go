@@ -192,6 +192,7 @@ func (d *duty) keep(ctx context.Context, change func(*agentReport)) error {
 		// What is worth no write is worth no report.
 		d.Report.Status = before.Status
 	}
+	d.engine.Stored(d.Owner)
 	return d.send()
 }
 

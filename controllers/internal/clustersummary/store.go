@@ -38,6 +38,7 @@ func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
 	status.Inventory = execute.NoteRepairs(status.Inventory, m.unrecorded)
 	content := essence(&status)
 	if !m.replaced.Swap(false) && content == m.storedEssence {
+		r.engine.Stored(s.owner)
 		return nil
 	}
 	// If the reply is lost, nobody knows what is stored, and the next try must write.
@@ -52,6 +53,7 @@ func (r *reconciler) store(ctx context.Context, s *situation, m *memory) error {
 	if err != nil {
 		return fmt.Errorf("storing the status: %w", err)
 	}
+	r.engine.Stored(s.owner)
 	r.tellChanges(ctx, s.summary, m.told, &status)
 	m.storedEssence, m.serial = content, status.Serial
 	m.told = toldIn(&status)

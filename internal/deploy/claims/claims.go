@@ -27,7 +27,7 @@ type Role int
 const (
 	Wants Role = iota + 1
 	Holds
-	// Leaves lets another party take the claim in place.
+	// Leaves lets another party take the claim in place, once that is stored.
 	Leaves
 )
 
@@ -64,6 +64,8 @@ type stake struct {
 	claim Claim
 	Party
 	published Party
+	// unstored is set while only memory says that the party leaves. After a crash it would hold the claim again, and take its heir's write for drift.
+	unstored bool
 }
 
 // Ledger is safe for concurrent use.
@@ -133,8 +135,10 @@ func (l *Ledger) Acquire(claim Claim, me Party) (holder Party, held bool) {
 	mine := l.enter(claim, me.Summary)
 	me.Role, me.Digest, me.Pending, me.Sensitive = Holds, mine.Digest, mine.Pending, mine.Sensitive
 	holder, held = l.other(claim, me.Summary, Holds)
-	if leaver, leaves := l.other(claim, me.Summary, Leaves); !held && leaves && !me.Tenant.Covers(leaver.Tenant) {
-		// A tenant must not keep alive what someone else withdraws.
+	leaver, leaves := l.other(claim, me.Summary, Leaves)
+	early := leaves && mine.Role != Holds && l.find(claim, leaver.Summary).unstored
+	if !held && (early || leaves && !me.Tenant.Covers(leaver.Tenant)) {
+		// Nobody takes it before the leaving is stored, and a tenant must not keep alive what someone else withdraws.
 		holder, held, me.Role = leaver, true, Wants
 	} else if held && me.Outranks(holder) && !holder.Busy && !l.passing[holder.Summary] {
 		holder.Role, held = Wants, false
@@ -178,13 +182,26 @@ func (l *Ledger) Publish(summary types.NamespacedName, claims map[Claim]Party) {
 			party.Role = Wants
 		}
 		s := l.enter(claim, summary)
-		if s.published != party {
+		s.unstored = party.Role == Leaves && (s.unstored || l.passing[summary] && s.published.Role == Holds)
+		if s.published != party && !s.unstored {
 			l.wakeOthers(claim, summary)
 		}
 		s.Party, s.published = party, party
 	}
 	if delete(l.passing, summary); len(claims) == 0 {
 		delete(l.bySummary, summary)
+	}
+}
+
+// Stored says that a summary's inventory is stored as it was last published, so that others may take what it leaves.
+func (l *Ledger) Stored(summary types.NamespacedName) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.bySummary[summary] {
+		if s.unstored {
+			s.unstored = false
+			l.wakeOthers(s.claim, summary)
+		}
 	}
 }
 

@@ -41,6 +41,29 @@ func TestHandOver(t *testing.T) {
 	}
 }
 
+func TestAHandOverWaitsUntilItIsStored(t *testing.T) {
+	var woken []string
+	l := NewLedger(func(name types.NamespacedName) { woken = append(woken, name.Name) })
+	claim, a := Claim{ClusterUID: "c", Key: object.Key{Name: "x"}}, party("a", 0).Summary
+	// The second pass that leaves it stands for the one after a failed write.
+	for _, role := range []Role{Holds, Leaves, Leaves} {
+		l.Begin(a)
+		l.Publish(a, map[Claim]Party{claim: party("a", role)})
+		if holder, held := l.Acquire(claim, party("b", 0)); !held || holder.Role != role {
+			t.Fatalf("b took what a has in role %d, before that was stored", role)
+		}
+	}
+	woken = nil
+	l.Stored(a)
+	l.Stored(a)
+	if !slices.Equal(woken, []string{"b"}) {
+		t.Errorf("woke %v, want b once", woken)
+	}
+	if _, held := l.Acquire(claim, party("b", 0)); held {
+		t.Error("b cannot take what a has left")
+	}
+}
+
 func TestNeverTwoHolders(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	l := NewLedger(func(types.NamespacedName) {})
