@@ -25,6 +25,19 @@ func failWhere(code int, matches func(*http.Request) bool) func(http.ResponseWri
 	}
 }
 
+// refuseOnHub has the management cluster's admission refuse the writes of one rule that do not pass the expression, until the binding that it gives is deleted.
+func (w *world) refuseOnHub(rule, expression, message string) ref {
+	w.Helper()
+	const admissionAPI = "admissionregistration.k8s.io/v1"
+	binding := ref{admissionAPI, "ValidatingAdmissionPolicyBinding", "", "$NS"}
+	w.hub.apply(`{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {
+  validations: [{expression: "` + expression + `", message: ` + message + `}], matchConstraints: {resourceRules: [{apiVersions: ["*"], ` + rule + `}]}}}
+---
+{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Deny]}}`)
+	w.deleteAfterwards(binding)
+	return binding
+}
+
 func TestForbiddenIdentityIsNotAnotherCluster(t *testing.T) {
 	pushOnly(t, "it is about a kubeconfig")
 	t.Parallel()

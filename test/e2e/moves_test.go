@@ -299,6 +299,82 @@ func TestASourceComesBackForAnObjectThatAChartIsTaking(t *testing.T) {
 		c.await(configMap("a"), "/data/v", "source")
 		c.expect(configMap("a"), ownerName, p.name)
 		p.readyOn(c)
+		q.set(mode + "helmCharts:\n" + chart(repository.URL, "app", "1.0.0", ""))
+		c.await(configMap("a"), releaseName, "")
+		unchanged()
+	})
+}
+
+// refuseApplies fails each apply of those ConfigMaps, and counts them.
+func (m *managed) refuseApplies(names ...string) *atomic.Int32 {
+	var refused atomic.Int32
+	m.proxy.Intercept(failWhere(http.StatusInternalServerError, func(r *http.Request) bool {
+		_, name, _ := strings.Cut(r.URL.Path, "/configmaps/")
+		return slices.Contains(names, name) && strings.Contains(r.Header.Get("Content-Type"), "apply-patch") && refused.Add(1) > 0
+	}))
+	return &refused
+}
+
+// The source still lists the objects, since a refused write kept it from letting go. Taking one back needs two requests, and the second fails.
+func TestASourceComesBackForAnObjectThatAChartHasTaken(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(w *world, c *managed, mode string) {
+		repository := w.charts()
+		w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("b", "1"))))
+		w.must(repository.PublishFiles("app", "2.0.0", w.templates(cm("b", "1"), movable("a", "q-chart"))))
+		at := func(version string) string { return mode + "helmCharts:\n" + chart(repository.URL, "app", version, "") }
+		w.source("s", "", "a", movable("a", "p-source"), "c", cm("c", "1"))
+		p, q := w.profile("p", mode+refs("s")), w.profile("q", at("1.0.0"))
+		p.ready()
+		q.ready()
+		unchanged := c.sameUIDs(movableRefs("a")...)
+
+		c.refuseApplies("c")
+		w.source("s", "", "c", cm("c", "2"))
+		p.await(edictv1.ReasonFailed, "injected fault")
+		q.set(at("2.0.0"))
+		c.await(configMap("moved-a"), "/data/v", "q-chart")
+		q.ready()
+
+		refused := c.refuseApplies("moved-a")
+		w.source("s", "", "a", movable("a", "p-source"), "c", cm("c", "2"))
+		w.eventually(func() error { return w.contains(strconv.FormatBool(refused.Load() > 1), "true") })
+		c.proxy.Intercept(nil)
+		c.await(configMap("moved-a"), "/data/v", "p-source")
+		p.readyOn(c)
+		w.expectNoDrift()
+
+		q.set(at("1.0.0"))
+		places{c, map[string]profile{"p": p, "q": q}}.awaitAt("a", "p-source")
+		unchanged()
+	})
+}
+
+// Both profiles still list the object, and have it from one source, so only the owner's marks differ.
+func TestAProfileComesBackForAnObjectThatAnotherHasTaken(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(w *world, c *managed, mode string) {
+		w.source("moving", "", "a", cm("a", "1"))
+		w.source("b", "", "b", cm("b", "1"))
+		w.source("c", "", "c", cm("c", "1"))
+		p := w.profile("p", mode+refs("moving"))
+		p.ready()
+		unchanged := c.sameUIDs(configMap("a"))
+
+		c.refuseApplies("b", "c")
+		p.set(mode + refs("b"))
+		p.await(edictv1.ReasonFailed, "injected fault")
+		q := w.profile("q", mode+refs("moving"))
+		q.ready()
+		q.set(mode + refs("c"))
+		q.await(edictv1.ReasonFailed, "injected fault")
+		c.expect(configMap("a"), ownerName, q.name)
+		p.set(mode + refs("moving", "b"))
+		c.await(configMap("a"), ownerName, p.name)
+
+		c.proxy.Intercept(nil)
+		p.ready()
+		q.ready()
 		unchanged()
 	})
 }

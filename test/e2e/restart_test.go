@@ -90,14 +90,8 @@ func TestNothingIsHandedOverBeforeThatIsStored(t *testing.T) {
 	two := w.profile("two", withDrift+refs("two"))
 	two.await(edictv1.ReasonConflict)
 
-	const admissionAPI = "admissionregistration.k8s.io/v1"
-	binding := ref{admissionAPI, "ValidatingAdmissionPolicyBinding", "", "$NS"}
-	w.hub.apply(`{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {
-  validations: [{expression: "request.namespace != '$NS' || request.name != '` + one.summary(c).name + `'"}],
-  matchConstraints: {resourceRules: [{apiGroups: [config.projectsveltos.io], apiVersions: ["*"], operations: [UPDATE], resources: [clustersummaries/status]}]}}}
----
-{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Deny]}}`)
-	w.deleteAfterwards(binding)
+	binding := w.refuseOnHub("apiGroups: [config.projectsveltos.io], operations: [UPDATE], resources: [clustersummaries/status]",
+		"request.namespace != '$NS' || request.name != '"+one.summary(c).name+"'", "no status here")
 	w.eventually(func() error {
 		summary := &configv1.ClusterSummary{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: one.summary(c).name}}
 		if err := w.hub.Client.Status().Patch(t.Context(), summary, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); !apierrors.IsInvalid(err) {

@@ -167,13 +167,7 @@ func TestRefusedDriftRecordsStopNothing(t *testing.T) {
 		names = append(names, fmt.Sprint("o", i))
 	}
 	c, p := w.driftable(names...)
-	const admissionAPI = "admissionregistration.k8s.io/v1"
-	binding := ref{admissionAPI, "ValidatingAdmissionPolicyBinding", "", "$NS"}
-	w.hub.apply(`{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicy, metadata: {name: $NS}, spec: {validations: [{expression: "request.namespace != '$NS'", message: no records here}],
-  matchConstraints: {resourceRules: [{apiGroups: [edict.dev], apiVersions: ["*"], operations: [CREATE], resources: [driftrecords]}]}}}
----
-{apiVersion: ` + admissionAPI + `, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $NS}, spec: {policyName: $NS, validationActions: [Deny]}}`)
-	w.deleteAfterwards(binding)
+	binding := w.refuseOnHub("apiGroups: [edict.dev], operations: [CREATE], resources: [driftrecords]", "request.namespace != '$NS'", "no records here")
 	// Admission takes a moment to heed a policy. Each try edits another object, as repeated edits of one would be a fight.
 	edits := 0
 	editUntil := func(lost bool) {

@@ -12,7 +12,7 @@ const (
 	// freePasses start at once. Each further one waits for the requests that are queued for the management cluster.
 	freePasses = 64
 	// admissionPause gives a pass the time to queue its requests before the next is let in.
-	// A line of up to freePasses needs none, as the management cluster can serve that many at once.
+	// A line of up to freePasses needs none, as it adds no more than that many passes.
 	admissionPause = 2 * time.Millisecond
 )
 

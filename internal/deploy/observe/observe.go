@@ -51,7 +51,7 @@ func Read(ctx context.Context, in Input) plan.Live {
 	r.look(ctx, slices.Concat(objects, ofCharts))
 	live.RetryAt = r.guard(ctx, append(guarded, ofCharts...))
 	for _, t := range objects {
-		if t.moves {
+		if t.Taken = t.Taken || r.changedHands(t); t.moves || t.Taken {
 			r.findRelease(ctx, t)
 			r.findContents(ctx, t)
 		}

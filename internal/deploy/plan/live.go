@@ -70,7 +70,7 @@ type Seen struct {
 	Match *drift.Live
 	// Landed is set if it bears the marks of its item's Attempted body.
 	Landed bool
-	// Taken is set for a source's object that a chart of the hub's own has written in its place. That is no drift.
+	// Taken is set for a source's object that the hub has since written for a chart or for another profile. That is no drift.
 	Taken bool
 	// Unlabelled is set for an object of a release that was adopted without an upgrade, which no watch shows yet.
 	Unlabelled bool

@@ -51,8 +51,8 @@ func (f facts) planObjects(p *Plan) {
 		s := &Step{ID: item.ID, Feature: item.Feature(), Want: item.Want, Applied: item.Applied, Seen: f.live.Objects[item.ID]}
 		if p.Objects = append(p.Objects, s); item.Entry != nil {
 			s.Entry = new(*item.Entry)
-			if item.Want != nil && mayBeWithdrawn(s) {
-				// It is deployed as a new object, and its absence is no drift.
+			if item.Want != nil && (mayBeWithdrawn(s) || s.Seen.Taken) {
+				// What the entry says was applied is no longer there, so it is deployed as a new object, and that is no drift.
 				s.Entry.Digest, s.Entry.Fingerprint, s.Entry.Stamp, s.Seen.Drift = "", "", "", nil
 			}
 			p.markLeaving(s.Entry, item.Leaves)
