@@ -89,7 +89,9 @@ func (e *Engine) Run(ctx context.Context, request Request) (Result, error) {
 
 	closeWebhooks(ctx, c, request, result.Result)
 	claims.publish(&result.Inventory, state.actions)
-	claims.tellOfTaken(result.Result)
+	if claims.tellOfTaken(result.Result); chartChanged {
+		claims.tellSuccessors(&result.Inventory)
+	}
 	state.schedule(p, live, result.Result)
 	state.warnings.renew(ctx, c, content, result.Result)
 	if request.Drift != plan.DriftIgnored {

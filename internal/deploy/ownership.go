@@ -155,6 +155,12 @@ func (s *standing) Listed(id object.ID) bool {
 	return leaving || s.Held(id)
 }
 
+// LeavesChart tells whether another ClusterSummary's chart is giving it up.
+func (s *standing) LeavesChart(id object.ID) bool {
+	party, _ := s.other(id, claims.Leaves)
+	return party.Release != ""
+}
+
 // markSensitive precedes the writes, since each may wake another profile's preview before this pass has ended.
 func (s *standing) markSensitive(p *plan.Plan) {
 	for _, step := range slices.Concat(p.Objects, p.Releases) {
@@ -232,6 +238,17 @@ func (s *standing) tellOfTaken(result *execute.Result) {
 		// A source may have come back for it while the Helm action ran.
 		_, wanted := s.other(object.ID{Key: key}, claims.Holds)
 		result.TouchedOthers = result.TouchedOthers || wanted
+	}
+}
+
+// tellSuccessors follows a Helm action, which may have marked what leaves its chart again, after a source had taken it.
+func (s *standing) tellSuccessors(inventory *configv1.Inventory) {
+	for i := range inventory.Objects {
+		if entry := &inventory.Objects[i]; entry.Release != "" {
+			if holder, held := s.other(plan.IDOf(entry), claims.Holds); held {
+				s.engine.wake(holder.Summary)
+			}
+		}
 	}
 }
 

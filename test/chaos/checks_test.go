@@ -24,6 +24,7 @@ type check string
 const (
 	differs        check = "differs from its rendered state"
 	recreated      check = "changed its UID"
+	mismarked      check = "bears the wrong marks"
 	orphan         check = "orphan"
 	stuckFinalizer check = "stuck finalizer"
 	stuckRelease   check = "stuck release"
@@ -118,12 +119,18 @@ func liveContent(o *unstructured.Unstructured) content {
 	return c
 }
 
+func liveMarks(o *unstructured.Unstructured) marks {
+	return marks{profile: o.GetAnnotations()[configv1.OwnerNameAnnotation], release: o.GetAnnotations()["meta.helm.sh/release-name"]}
+}
+
 func (f *findings) compare(c *cluster, wanted map[key]want) {
 	for k, w := range wanted {
 		if c.live[k] == nil {
 			f.add(differs, "%s lacks %s", c.Name, k)
 		} else if got := liveContent(c.live[k]); !maps.Equal(got, w.content) {
 			f.add(differs, "%s: %s holds %v, want %v", c.Name, k, got, w.content)
+		} else if got := liveMarks(c.live[k]); got != w.marks {
+			f.add(mismarked, "%s: %s has %+v, want %+v", c.Name, k, got, w.marks)
 		}
 	}
 	for k, o := range c.live {

@@ -48,9 +48,13 @@ type chart struct {
 	carried map[key]int
 }
 
+// marks name the profile of a source's object, or the release of a chart's.
+type marks struct{ profile, release string }
+
 // want is one object that a cluster should hold.
 type want struct {
 	content content
+	marks   marks
 	// inputs changes whenever a deploy may write to the object.
 	inputs  string
 	guarded bool
@@ -147,12 +151,12 @@ func (m *model) wanted(cluster string) map[key]want {
 		for _, source := range p.sources {
 			for k, edition := range m.sources[source] {
 				c := contentOf(source, k, edition, func(label string) string { return m.labels[cluster][label] })
-				objects[k] = want{content: c, inputs: fmt.Sprint(name, c), guarded: p.guarded && k != ruleCRD}
+				objects[k] = want{content: c, marks: marks{profile: name}, inputs: fmt.Sprint(name, c), guarded: p.guarded && k != ruleCRD}
 			}
 		}
 		for _, app := range p.charts {
 			add := func(k key, c content, fleeting bool) {
-				objects[k] = want{content: c, inputs: fmt.Sprint(name, *app), guarded: p.guarded, fleeting: fleeting}
+				objects[k] = want{content: c, marks: marks{release: app.release}, inputs: fmt.Sprint(name, *app), guarded: p.guarded, fleeting: fleeting}
 			}
 			add(key{deployment, app.release}, content{"image": "app:" + p.valueOf(app)}, false)
 			add(key{configMap, app.release + "-values"}, content{"v": p.valueOf(app)}, false)

@@ -33,6 +33,9 @@ func (r *run) plantViolations() {
 		subject string
 		plant   func()
 	}{
+		{mismarked, victim.name, func() {
+			r.patch(c.Cluster, victim, `{"metadata": {"annotations": {"meta.helm.sh/release-name": "steady"}}}`)
+		}},
 		{differs, victim.name, func() { r.patch(c.Cluster, victim, `{"data": {"added": "by hand"}}`) }},
 		{recreated, victim.name, func() {
 			r.remove(c.Cluster, victim)

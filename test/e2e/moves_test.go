@@ -254,6 +254,64 @@ func TestASourceComesBeforeAnotherProfilesChartLetsGo(t *testing.T) {
 	})
 }
 
+// The source did not adopt the objects, so only their marks tell that the chart has been there.
+func TestAChartComesAndGoesBesideASource(t *testing.T) {
+	t.Parallel()
+	for _, owner := range []string{"p", "q"} {
+		t.Run(owner, func(t *testing.T) {
+			t.Parallel()
+			inBothModes(t, func(w *world, c *managed, mode string) {
+				repository := w.charts()
+				w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("b", "1"), movable("a", "chart"))))
+				w.must(repository.PublishFiles("app", "2.0.0", w.templates(cm("b", "2"))))
+				w.source("s", "", "a", movable("a", "p-source"))
+				specs := map[string]string{"p": mode + refs("s"), "q": mode}
+				all := places{c, map[string]profile{"p": w.profile("p", specs["p"])}}
+				all.profiles["p"].ready()
+				unchanged := c.sameUIDs(movableRefs("a")...)
+				if owner == "q" {
+					all.profiles["q"] = w.profile("q", specs["q"])
+				}
+				const options = "options: {installOptions: {takeOwnership: true}, upgradeOptions: {takeOwnership: true}}"
+				for _, afterwards := range []string{"helmCharts:\n" + chart(repository.URL, "app", "2.0.0", options), ""} {
+					all.profiles[owner].set(specs[owner] + "helmCharts:\n" + chart(repository.URL, "app", "1.0.0", options))
+					all.profiles[owner].ready()
+					c.expect(configMap("moved-a"), releaseName, "app")
+					all.profiles[owner].set(specs[owner] + afterwards)
+					all.awaitAt("a", "p-source")
+				}
+				unchanged()
+			})
+		})
+	}
+}
+
+// Nothing tells the source that the chart has gone, so its next write has to find that out. A release that has only lost its records has not gone.
+func TestASourcesWriteRemovesTheFieldsOfAChartThatHasGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c, repository := w.register("c", 0), w.charts()
+	w.must(repository.PublishFiles("app", "1.0.0", w.templates(cm("a", "chart")+"  own: x\n")))
+	q := w.profile("q", "syncMode: OneTime\nhelmCharts:\n"+chart(repository.URL, "app", "1.0.0", ""))
+	q.ready()
+	w.source("s", "", "a", cm("a", "1"))
+	p := w.profile("p", refs("s"))
+	p.ready()
+
+	c.delete(releaseRecord("app", 1))
+	w.source("s", "", "a", cm("a", "2"))
+	c.await(configMap("a"), "/data", `{"own":"x","v":"2"}`)
+
+	p.set("syncMode: OneTime\n" + refs("s"))
+	w.hub.await(p.summary(c), "/status/oneTimeDone", "true")
+	q.remove()
+	c.expect(configMap("a"), releaseName, "app")
+	w.source("s", "", "a", cm("a", "3"))
+	p.set(refs("s"))
+	c.await(configMap("a"), "/data", `{"v":"3"}`)
+	c.expect(configMap("a"), releaseName, "")
+}
+
 // The dependent deploys nothing until its prerequisite is Ready, so neither may wait for the other to take over.
 func TestObjectsMoveToADependentAndBack(t *testing.T) {
 	t.Parallel()

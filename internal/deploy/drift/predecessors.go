@@ -49,6 +49,11 @@ func Chart(_ map[string]any, entry metav1.ManagedFieldsEntry) bool {
 		fieldsOf(entry).Has(fieldpath.MakePathOrDie("metadata", "annotations", "meta.helm.sh/release-name")))
 }
 
+// OwnChart is the Predecessor of an object that has left a release which may be someone else's. Only what the hub wrote for a chart passes.
+func OwnChart(_ map[string]any, entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == ChartManager
+}
+
 // IsCharts tells an object that the hub last applied as a chart's alone. No edit by hand can make it look so.
 func IsCharts(body map[string]any) bool {
 	live := object.Wrap(body)

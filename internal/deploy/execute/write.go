@@ -84,9 +84,7 @@ func Send(ctx context.Context, c *cluster.Client, s *plan.Step, clean, dryRun bo
 		return w, reply, err
 	}
 	w.Absent, w.From, w.Clean, w.DryRun = s.Seen.Presence != plan.Present && s.Action == plan.Create, predecessor(s), clean, dryRun
-	if w.Beside = s.Seen.Meta.Release.Name != "" && s.Reason != plan.FromChart && !s.Seen.Meta.FromSveltos; w.Beside {
-		w.From = drift.Nobody
-	}
+	w.Beside = s.BesideChart()
 	if !w.Absent && (dryRun || w.From != nil || w.Subject.NeedsLive()) {
 		w.Live, err = w.Conn.Get(ctx, w.Address)
 	}
@@ -105,6 +103,10 @@ func predecessor(s *plan.Step) drift.Predecessor {
 	switch {
 	case s.Reason == plan.FromChart:
 		return drift.Chart
+	case s.BesideChart():
+		return drift.Nobody
+	case s.Seen.Meta.Release.Name != "" && !s.Seen.Meta.FromSveltos:
+		return drift.OwnChart
 	case s.Seen.Meta.FromSveltos, s.Entry != nil && s.Entry.SveltosUID != "":
 		return drift.Sveltos
 	case s.Entry != nil && s.Entry.Adopted:

@@ -61,7 +61,7 @@ func (r *reader) compare(ctx context.Context, t *target) error {
 			t.note(new(object.MetaOf(object.Wrap(body))), nil)
 		}
 	}
-	if t.Taken = r.changedHands(t) || t.release == nil && drift.IsCharts(body); t.Presence == plan.Unknown || t.Taken || r.superseded(t) {
+	if t.Taken = t.release == nil && (r.ChangedHands(t.entry, t.Meta) || drift.IsCharts(body)); t.Presence == plan.Unknown || t.Taken || r.superseded(t) {
 		return nil
 	}
 	if t.release != nil {
@@ -99,15 +99,6 @@ func (r *reader) compare(ctx context.Context, t *target) error {
 		t.Match = found.Live
 	}
 	return nil
-}
-
-// changedHands tells a source's object that bears another profile's marks, or a chart's alone, while its entry is pending.
-// An entry is pending from when it leaves until it is written again, so the hub itself has handed the object on.
-func (r *reader) changedHands(t *target) bool {
-	if t.release != nil || t.entry == nil || !t.entry.Pending || t.entry.Digest == "" {
-		return false
-	}
-	return t.Meta.Owner != r.Client.Mark() && (t.Meta.Owner != "" || t.Meta.Release.Name != "")
 }
 
 // superseded tells an object to which the hub itself has written something later, which must not be repaired backwards.

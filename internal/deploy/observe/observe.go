@@ -25,6 +25,8 @@ type Claims interface {
 	Held(object.ID) bool
 	// Listed is Held, but also counts one that is giving it up.
 	Listed(object.ID) bool
+	// LeavesChart tells whether another ClusterSummary's chart is giving it up.
+	LeavesChart(object.ID) bool
 }
 
 // Input is what one reading goes by.
@@ -51,7 +53,7 @@ func Read(ctx context.Context, in Input) plan.Live {
 	r.look(ctx, slices.Concat(objects, ofCharts))
 	live.RetryAt = r.guard(ctx, append(guarded, ofCharts...))
 	for _, t := range objects {
-		if t.Taken = t.Taken || r.changedHands(t); t.moves || t.Taken {
+		if t.Taken = t.Taken || r.ChangedHands(t.entry, t.Meta); t.moves || t.Taken {
 			r.findRelease(ctx, t)
 			r.findContents(ctx, t)
 		}
@@ -71,7 +73,8 @@ func (r *reader) itemTargets() (all, guarded []*target) {
 		t := &target{ID: item.ID, entry: item.Entry, applied: item.Applied, attempted: item.Attempted, guessed: item.Guessed}
 		changes := item.Want != nil && !item.Settled() && (deploys && item.Barred == nil || r.Preview)
 		guards := r.guards(item)
-		if t.moves = r.Judged(item) || changes && (item.Entry == nil || item.Entry.Digest == ""); !changes && !guards && !t.moves && item.Attempted == nil {
+		t.moves = r.Judged(item) || changes || item.Settled() && r.Claims.LeavesChart(item.ID)
+		if !guards && !t.moves && item.Attempted == nil {
 			continue
 		} else if item.Want != nil && r.Claims.Lost(item.ID) {
 			continue
@@ -102,19 +105,20 @@ func (r *reader) guards(item *plan.Item) bool {
 	return item.Want != nil || !r.Claims.Lost(item.ID)
 }
 
-// withMoving adds the objects that a release is to take, to delete or, for a preview, to drop.
+// withMoving adds the objects that a release is to take, to delete, or to drop. Of the last, a deploy needs only those that a source wants.
 func (r *reader) withMoving(targets []*target, release *plan.Release, seen plan.ReleaseSeen) []*target {
 	var entries []configv1.ObjectEntry
 	if release.Goes() {
 		entries = seen.Objects
-	} else if chart := seen.Chart; chart != nil && r.Preview {
+	} else if chart := seen.Chart; chart != nil {
 		former := chart.Former
 		if release.Entry != nil {
 			former = plan.Union(former, release.Entry.Objects)
 		}
-		entries = append(plan.Without(former, chart.Objects), chart.Foreign...)
-	} else if chart != nil {
-		entries = chart.Foreign
+		entries = slices.DeleteFunc(plan.Without(former, chart.Objects), func(e configv1.ObjectEntry) bool {
+			return !r.Preview && !slices.ContainsFunc(r.Items, func(item *plan.Item) bool { return item.Want != nil && item.ID == plan.IDOf(&e) })
+		})
+		entries = append(entries, chart.Foreign...)
 	}
 	known := make(map[object.ID]*target, len(targets))
 	for i := 0; len(entries) > 0 && i < len(targets); i++ {

@@ -242,5 +242,7 @@ func (r *reader) findRelease(ctx context.Context, t *target) {
 	objects, _, err := m.load(ctx)
 	if t.InRelease, t.NoRecord, t.Record = objects[t.ID], m.state.Absent(), &m.state; err != nil {
 		t.note(nil, err)
+		return
 	}
+	t.Dropped = t.InRelease == nil && (!t.NoRecord || !r.Claims.Listed(object.ID{Key: key}))
 }

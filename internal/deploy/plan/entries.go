@@ -97,6 +97,12 @@ func Settle(entry *configv1.ObjectEntry, live *drift.Live) {
 	}
 }
 
+// ChangedHands tells a source's object that bears another profile's marks, or a chart's alone, while its entry is pending.
+// An entry is pending from when it leaves until it is written again, so the hub itself has handed the object on.
+func (o Options) ChangedHands(entry *configv1.ObjectEntry, live object.Meta) bool {
+	return entry != nil && entry.Pending && entry.Digest != "" && live.Owner != o.Owner.Mark() && (live.Owner != "" || live.Release.Name != "")
+}
+
 // Prove notes that the profile has passed its checks with all that it wants.
 func Prove(inventory *configv1.Inventory) {
 	prove := func(entries []configv1.ObjectEntry) {

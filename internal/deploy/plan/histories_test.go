@@ -115,6 +115,8 @@ func (m *model) settle() {
 			m.violations = append(m.violations, fmt.Sprint(id, " is missing"))
 		} else if !meant && exists && !m.told[id] && (id != widgetCRD || !listed(id)) {
 			m.violations = append(m.violations, fmt.Sprint(id, " is an orphan"))
+		} else if meant && m.objects[id].Owner != "" && m.objects[id].Release.Name != "" {
+			m.violations = append(m.violations, fmt.Sprint(id, " keeps the fields of a chart that it has left"))
 		}
 	}
 	for key := range m.records {

@@ -60,6 +60,8 @@ type Seen struct {
 	// InRelease is its manifest in the release that Meta names, if that has it. NoRecord says that there is no such release.
 	InRelease *revision.Object
 	NoRecord  bool
+	// Dropped says that the release is known to have it no more. One that has only lost its records may have it still.
+	Dropped bool
 	// Record is the state of that release, as it was when InRelease was read.
 	Record *helm.State
 	// Contents are read for a Namespace or CRD that is about to be deleted.

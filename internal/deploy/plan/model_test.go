@@ -145,8 +145,9 @@ func (m *model) see(id object.ID) Seen {
 	seen := Seen{Presence: Present, Meta: *meta}
 	if record := m.recordOf(releaseKey(*meta)); slices.Contains(record.objects, id) {
 		seen.InRelease = &revision.Object{}
-	} else {
-		seen.NoRecord = meta.Release.Name != "" && record.Absent()
+	} else if meta.Release.Name != "" {
+		_, _, listed := m.holder(nil, object.ID{Key: releaseKey(*meta)})
+		seen.NoRecord, seen.Dropped = record.Absent(), !record.Absent() || !listed
 	}
 	if id == widgetCRD {
 		seen.Contents = &Contents{Kind: widgetKind, Objects: map[object.ID]object.Meta{}}
@@ -167,6 +168,7 @@ func (m *model) observe(p *profile, content *Content) Live {
 		if i := slices.IndexFunc(content.Items, func(item *Item) bool { return item.ID == id && item.Settled() }); i >= 0 && seen.Presence == Absent {
 			seen.Drift = &Drift{}
 		}
+		seen.Taken = slices.ContainsFunc(content.Items, func(item *Item) bool { return item.ID == id && content.ChangedHands(item.Entry, seen.Meta) })
 		live.Objects[id] = seen
 	}
 	for _, r := range content.Releases {
@@ -207,14 +209,21 @@ func (m *model) holder(me *profile, id object.ID) (found Holder, holds bool, exi
 	return found, holds, exists
 }
 
+func (m *model) deployedByOther(me *profile, id object.ID) bool {
+	return slices.ContainsFunc(m.profiles, func(p *profile) bool {
+		return p != me && (slices.ContainsFunc(p.inventory.Objects, func(e configv1.ObjectEntry) bool { return IDOf(&e) == id && e.Digest != "" }) ||
+			slices.ContainsFunc(p.inventory.Releases, func(e configv1.ReleaseEntry) bool { return KeyOf(&e) == id.Key && e.Digest != "" }))
+	})
+}
+
 func (m *model) rest(me *profile, content *Content, live Live) Rest {
-	rest := Rest{Lost: map[object.ID]*problem.Problem{}, Holder: func(id object.ID) (Holder, bool) {
+	rest := Rest{Lost: map[object.ID]*problem.Problem{}, Untaken: map[object.ID]bool{}, Holder: func(id object.ID) (Holder, bool) {
 		holder, _, exists := m.holder(me, id)
 		return holder, exists
 	}}
 	claim := func(id object.ID) {
 		if _, holds, _ := m.holder(me, id); holds {
-			rest.Lost[id] = problem.New(problem.Conflict, "conflict")
+			rest.Lost[id], rest.Untaken[id] = problem.New(problem.Conflict, "conflict"), !m.deployedByOther(me, id)
 		}
 	}
 	for _, o := range content.Wanted.Objects {
@@ -291,9 +300,10 @@ func (m *model) take(p *profile, made *Plan, s *Step) bool {
 	case s.Action.Writes():
 		meta = cmp.Or(meta, &object.Meta{})
 		meta.Owner, meta.Registration, meta.Adoption, m.objects[s.ID] = p.Mark(), p.Registration(), "", meta
-		if s.Reason == FromChart {
+		if !s.BesideChart() {
 			meta.Release = types.NamespacedName{}
-		} else if s.Entry.Adopted {
+		}
+		if s.Entry.Adopted {
 			meta.Adoption = "[]"
 		}
 		delete(m.told, s.ID)
@@ -376,7 +386,9 @@ func (m *model) sync(p *profile, release *ReleaseStep, current *record) bool {
 		}
 		meta := cmp.Or(m.objects[id], &object.Meta{})
 		meta.Release, meta.Registration, m.objects[id], objects = release.Key.NamespacedName(), p.Registration(), meta, append(objects, id)
-		delete(m.told, id)
+		if delete(m.told, id); slices.Contains(release.Take, id.Key) {
+			meta.Owner, meta.Adoption = "", ""
+		}
 	}
 	current.Status, current.objects = "deployed", objects
 	Synced(release.Entry, release.Want, release.Edits, release.Chart, current.Revision)

@@ -96,8 +96,8 @@ func (p *Plan) markLeaving(entry *configv1.ObjectEntry, leaves bool) {
 func (f facts) deploy(s *Step, item *Item) {
 	seen := s.Seen
 	if conflict, lost := f.rest.Lost[item.ID]; lost {
-		// The holder may never write it, and then no inventory would list it.
-		if s.Entry != nil && f.rest.Untaken[item.ID] {
+		// The holder may never write it, and then no inventory would list it. Nor need the holder know that it has left a chart.
+		if s.Entry != nil && (f.rest.Untaken[item.ID] || s.Entry.Release != "" && conflict != nil) {
 			s.Entry.Pending = true
 		} else {
 			s.Entry = nil
@@ -107,9 +107,9 @@ func (f facts) deploy(s *Step, item *Item) {
 		}
 		return
 	}
-	// A source may have come for it while another profile's chart still had it. It is that chart's successor all the same.
+	// A source may have had it together with another profile's chart. It is that chart's successor all the same.
 	holder, _ := f.rest.Holder(item.ID)
-	succeeds := holder.Release != "" && (s.Entry == nil || s.Entry.Adopted)
+	succeeds := outlastsChart(seen, holder.Release)
 	if succeeds && item.Settled() {
 		s.Entry.Release = holder.Release
 		s.decide(Update, FromChart, "")
@@ -124,7 +124,7 @@ func (f facts) deploy(s *Step, item *Item) {
 	switch {
 	case seen.Presence != Present:
 		s.Action = Create
-	case succeeds && seen.Meta.Release.Name != "", unowned && (f.leftChart(seen) || f.leavesChart(item.ID, seen)), s.Entry != nil && s.Entry.Release != "":
+	case succeeds, unowned && (f.leftChart(seen) || f.leavesChart(item.ID, seen)), s.Entry != nil && s.Entry.Release != "":
 		s.decide(Update, FromChart, "")
 	case unowned:
 		s.Action = Adopt
@@ -143,6 +143,11 @@ func (f facts) deploy(s *Step, item *Item) {
 	case seen.Meta.Terminating:
 		s.hold(Terminating, nil)
 	}
+}
+
+// outlastsChart tells an object that leaves the named release, and still bears the marks of that one or of another that no longer has it.
+func outlastsChart(seen Seen, leaves string) bool {
+	return leaves != "" && (seen.Meta.Release.String() == leaves || seen.Dropped)
 }
 
 // leftChart tells an object that a hub deployed with a chart which no longer has it.

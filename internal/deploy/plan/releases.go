@@ -228,17 +228,18 @@ func (f facts) receive(p *Plan, from *configv1.ReleaseEntry, objects []configv1.
 		entry.Release, entry.Pending = KeyOf(from).NamespacedName().String(), true
 		entry.Sensitive, entry.Unproven = from.MayBeSensitive(), from.Unproven || objects[i].Unproven
 		entry.Expires = objects[i].Expires
-		_, lost := f.rest.Lost[id]
+		conflict, lost := f.rest.Lost[id]
 		switch s := steps[id]; {
 		case s == nil:
 			entry.Leaving, p.WriteAhead = true, true
 			p.Objects = append(p.Objects, &Step{ID: id, Feature: configv1.FeatureHelm, Entry: entry, Seen: f.live.Objects[id]})
-		case lost:
-		case s.Want == nil:
-			// It may bear the release's marks alone by now.
-			s.Entry.Release, p.WriteAhead = entry.Release, true
-		case s.Entry == nil || s.Entry.Adopted || s.Entry.Digest == "":
-			// A source has come for it, and takes it as the chart's successor, not as a stranger.
+		case lost && conflict == nil:
+		case lost, s.Want == nil:
+			// It may bear the release's marks alone by now, and the next write takes the chart's fields.
+			s.Entry = cmp.Or(s.Entry, entry)
+			s.Entry.Release, s.Entry.Pending, p.WriteAhead = entry.Release, true, true
+		case s.Entry == nil, s.Entry.Digest == "", s.Seen.Presence == Unknown, s.Seen.Meta.Release.Name != "":
+			// A source wants it too, and takes it as the chart's successor, not as a stranger.
 			s.Entry = cmp.Or(s.Entry, entry)
 			s.Entry.Release, s.Entry.Pending, p.WriteAhead = entry.Release, true, true
 			if s.Action != Create {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	configv1 "github.com/edict/edict/api/config/v1beta1"
 	"github.com/edict/edict/internal/kube/object"
 )
 
@@ -34,6 +35,7 @@ func (r rule) judge(s *Step, ours bool) {
 		// Its release's record still lists it, and a later time in this profile has yet to be deployed.
 		inRelease, wishes = false, slices.DeleteFunc(wishes, func(w Wish) bool { return w.Profile == r.Owner.Profile })
 	}
+	successor := r.sourceAfterChart(s, wishes)
 	switch {
 	case seen.Presence == Unknown:
 		if s.Action = Delete; seen.Problem != nil {
@@ -43,9 +45,8 @@ func (r rule) judge(s *Step, ours bool) {
 		s.hold(Order, nil)
 	case seen.Presence != Present, seen.Meta.Terminating && (r.Leave || s.ID.GroupKind == object.NamespaceKind):
 		s.decide(Forget, Gone, "")
-	case !ours && len(wishes) > 0 && !r.Leave && seen.Meta.Adoption != "" && s.Entry != nil && s.Entry.Release != "" && release == ReleaseOf(s.Entry):
-		// A source has adopted it while the chart still had it, and has yet to take the chart's fields.
-		s.decide(HandOver, Wanted, wishes[0].title())
+	case !ours && successor != "":
+		s.decide(HandOver, Wanted, successor)
 		s.hold(Successor, nil)
 	case !ours:
 		s.decide(Forget, NotOurs, "")
@@ -61,7 +62,7 @@ func (r rule) judge(s *Step, ours bool) {
 		s.decide(HandOver, Wanted, wishes[0].title())
 		s.hold(Successor, nil)
 	// Without its records nothing says whether that release has it.
-	case inRelease, seen.NoRecord && (adopted || releaseWanted && release != ReleaseOf(s.Entry) && !r.givesUp(release)):
+	case inRelease, seen.NoRecord && (adopted || releaseWanted && !r.knowsLeft(s.Entry, release) && !r.givesUp(release)):
 		s.decide(Keep, InRelease, release.String())
 	case seen.Meta.Keep:
 		s.decide(Keep, KeepMark, "")
@@ -75,6 +76,18 @@ func (r rule) judge(s *Step, ours bool) {
 			r.awaitCertainty(s)
 		}
 	}
+}
+
+// sourceAfterChart names who has yet to take the fields of a chart from an object that a source has had together with it.
+func (r rule) sourceAfterChart(s *Step, wishes []Wish) string {
+	if r.Leave || s.Seen.Meta.Owner == "" || s.Entry == nil || !outlastsChart(s.Seen, s.Entry.Release) {
+		return ""
+	} else if len(wishes) > 0 {
+		return wishes[0].title()
+	} else if holder, _ := r.rest.Holder(s.ID); r.wishes.Unknown[holder.Profile] != nil {
+		return object.ProfileTitle(holder.Profile)
+	}
+	return ""
 }
 
 // ours goes by the live marks. One that has left a chart bears no owner, only its release and the registration.
@@ -98,6 +111,12 @@ func (r rule) givesUp(release object.Key) bool {
 		return step != nil && step.Action == Delete
 	}
 	return own != nil && (own.Goes() || r.wishes.Expanded[release])
+}
+
+// knowsLeft tells whether an entry has left a release for good. One that has passed to another profile may have the object still.
+func (r rule) knowsLeft(entry *configv1.ObjectEntry, release object.Key) bool {
+	own := r.Release(release)
+	return release == ReleaseOf(entry) && (own != nil && own.Want != nil || r.wishes.Expanded[release])
 }
 
 // awaitCertainty holds a deletion while some content is unknown, since that may want anything.

@@ -80,6 +80,18 @@ func TestTheDeletionRule(t *testing.T) {
 		return seen(func(s *Seen) { s.Contents.Objects = map[object.ID]object.Meta{plain: meta} })
 	}
 	inRelease := seen(func(s *Seen) { s.Meta.Release, s.InRelease = releaseAt(0).NamespacedName(), &revision.Object{} })
+	// leftChart gives an object that still bears the marks of the release that it has left, and that a source may hold.
+	leftChart := func(s *scene, holder string) {
+		release := releaseAt(0).NamespacedName()
+		s.inventory.Objects[0].Release, s.inventory.Objects[0].Digest = release.String(), ""
+		s.see(func(s *Seen) { s.Meta.Owner, s.Meta.Release = holder, release })
+		s.rest.Holder = func(object.ID) (Holder, bool) { return Holder{Profile: holder}, holder != "" }
+	}
+	lostRecords := func(s *scene) {
+		leftChart(s, "")
+		s.see(func(s *Seen) { s.NoRecord = true })
+		s.rest.Wishes.Wants[object.ID{Key: releaseAt(0)}] = []Wish{{Profile: "other"}}
+	}
 	deleted := func(verdict Verdict) func(*scene) {
 		return func(s *scene) {
 			s.inventory.Objects[0].Trial, s.live.Verdict, s.live.Objects[policy] = true, verdict, Seen{Presence: Absent}
@@ -121,6 +133,16 @@ func TestTheDeletionRule(t *testing.T) {
 			inRelease(s)
 			s.rest.Wishes.Wants[object.ID{Key: releaseAt(0)}] = []Wish{{Profile: "other"}}
 		}, HandOver, InRelease, 0},
+		"in another's release that has lost its records": {plain, lostRecords, Keep, InRelease, 0},
+		"whose chart is known to lack it": {plain, func(s *scene) {
+			lostRecords(s)
+			s.rest.Wishes.AddChart("other", releaseAt(0), nil)
+		}, Delete, 0, 0},
+		"a chart's, which a broken source has too": {plain, func(s *scene) {
+			leftChart(s, "other")
+			s.rest.Wishes.Unknown["other"] = broken
+		}, HandOver, Wanted, Successor},
+		"a chart's, whose source makes no more passes": {plain, func(s *scene) { leftChart(s, "other") }, Forget, NotOurs, 0},
 		"failing checks": {plain, func(s *scene) { s.live.Verdict = Verdict{} }, Delete, 0, Unverified},
 		"which it never passed": {plain, func(s *scene) {
 			s.live.Verdict, s.inventory.Objects[0].Unproven = Verdict{}, true

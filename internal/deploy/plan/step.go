@@ -166,6 +166,11 @@ func (s *Step) Leaving() bool {
 // Stays tells whether it is a Namespace or CRD that is kept in the inventory, and waits for nothing.
 func (s *Step) Stays() bool { return s.Entry != nil && s.Entry.Kept != "" }
 
+// BesideChart tells a source's write to an object that a release may still have, and whose fields it must leave alone.
+func (s *Step) BesideChart() bool {
+	return s.Seen.Meta.Release.Name != "" && !s.Seen.Dropped && s.Reason != FromChart && !s.Seen.Meta.FromSveltos
+}
+
 // hold keeps the first that it is given.
 func (s *Step) hold(hold Hold, cause *problem.Problem) {
 	if s.Hold == 0 {
