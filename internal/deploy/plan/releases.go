@@ -158,9 +158,16 @@ func (f facts) take(s *Step) {
 // holderOf finds the profile, this one included, that has an object in its inventory or in one of its releases.
 func (f facts) holderOf(id object.ID, seen Seen) (Holder, bool) {
 	meta := seen.Meta
+	// An entry that leaves outlasts the hand-over to a release, and cannot then give away what that release has.
+	counts := func(h Holder) bool {
+		return !h.Leaving || meta.Owner != "" || seen.InRelease == nil || h.Release == meta.Release.String()
+	}
 	if i := slices.IndexFunc(f.Items, func(item *Item) bool { return item.ID == id && item.Entry != nil }); i >= 0 {
-		return Holder{Profile: f.Owner.Profile, Leaving: f.Items[i].Leaves}, true
-	} else if holder, found := f.rest.Holder(id); found || meta.Owner != "" {
+		if own := (Holder{Profile: f.Owner.Profile, Leaving: f.Items[i].Leaves, Release: f.Items[i].Entry.Release}); counts(own) {
+			return own, true
+		}
+	}
+	if holder, found := f.rest.Holder(id); found && counts(holder) || meta.Owner != "" {
 		return holder, found
 	}
 	holder, found := f.rest.Holder(object.ID{Key: releaseKey(meta)})

@@ -175,6 +175,29 @@ func TestTheDeletionRule(t *testing.T) {
 	}
 }
 
+// The object has left this profile's source for another profile's release, which is about to be upgraded.
+func TestAChartTakesNothingThatAnotherReleaseHasYetToGiveUp(t *testing.T) {
+	id, theirs, ours := configMap("a"), releaseAt(0), releaseAt(1)
+	for _, givenUp := range []bool{false, true} {
+		s := newScene(id)
+		s.wanted.Releases = []*revision.Release{{Namespace: ours.Namespace, Name: ours.Name, Digest: "d"}}
+		s.live.Releases = map[object.Key]ReleaseSeen{ours: {Chart: &Chart{Objects: entriesOf([]object.ID{id}), Foreign: entriesOf([]object.ID{id})}}}
+		s.see(func(s *Seen) {
+			s.Meta.Owner, s.Meta.Release, s.InRelease = "", theirs.NamespacedName(), &revision.Object{}
+		})
+		s.rest.Wishes.AddChart("other", theirs, nil)
+		s.rest.Holder = func(of object.ID) (Holder, bool) {
+			if of == id {
+				return Holder{Profile: "other", Leaving: true, Release: theirs.NamespacedName().String()}, givenUp
+			}
+			return Holder{Profile: "other"}, of.Key == theirs
+		}
+		if step := s.make().Releases[0]; givenUp != (len(step.Release.Take) == 1) || givenUp == (step.Hold == Predecessor) {
+			t.Errorf("given up: %t; it takes %v, with hold %d", givenUp, step.Release.Take, step.Hold)
+		}
+	}
+}
+
 func TestThePruneBudget(t *testing.T) {
 	for name, tc := range map[string]struct {
 		leaving, kept int
