@@ -181,7 +181,7 @@ func TestAChartTakesNothingThatAnotherReleaseHasYetToGiveUp(t *testing.T) {
 	for _, givenUp := range []bool{false, true} {
 		s := newScene(id)
 		s.wanted.Releases = []*revision.Release{{Namespace: ours.Namespace, Name: ours.Name, Digest: "d"}}
-		s.live.Releases = map[object.Key]ReleaseSeen{ours: {Chart: &Chart{Objects: entriesOf([]object.ID{id}), Foreign: entriesOf([]object.ID{id})}}}
+		s.live.Releases = map[object.Key]ReleaseSeen{ours: {Progress: Progress{Chart: &Chart{Objects: entriesOf([]object.ID{id}), Foreign: entriesOf([]object.ID{id})}}}}
 		s.see(func(s *Seen) {
 			s.Meta.Owner, s.Meta.Release, s.InRelease = "", theirs.NamespacedName(), &revision.Object{}
 		})
