@@ -48,7 +48,7 @@ func (e *Engine) claimsOf(owner claims.Owner, inventory *configv1.Inventory) map
 	}
 	for i := range inventory.Objects {
 		entry := &inventory.Objects[i]
-		add(plan.IDOf(entry), entry.Digest, entry.Release, entry.Leaving, false, entry.Sensitive)
+		add(plan.IDOf(entry), entry.Digest, entry.Release, entry.Leaving, entry.Pending, entry.Sensitive)
 	}
 	for i := range inventory.Releases {
 		entry := &inventory.Releases[i]

@@ -43,7 +43,7 @@ type Party struct {
 	// Tier and Tenant decide between parties.
 	Tier   int32
 	Tenant tenant.Tenant
-	// Pending is set for a release that needs an action, whatever its digest.
+	// Pending is set if a write or a Helm action is due, whatever its digest.
 	Pending bool
 	// Busy is set while the party works on the claim in the background.
 	Busy bool
@@ -59,6 +59,12 @@ func (p Party) Outranks(other Party) bool {
 	return p.Tier < other.Tier
 }
 
+// precedes decides between two inventories that list one claim, as after a crash in the middle of a hand-over.
+// The one with nothing pending would take the other's write for drift, so it holds until it has stored that it leaves.
+func (p Party) precedes(other Party) bool {
+	return p.Outranks(other) || !other.Outranks(p) && !p.Pending && other.Pending
+}
+
 // stake is a party as it is now, and as it was last published. published is zero for what it has acquired since.
 type stake struct {
 	claim Claim
@@ -66,6 +72,8 @@ type stake struct {
 	published Party
 	// unstored is set while only memory says that the party leaves. After a crash it would hold the claim again, and take its heir's write for drift.
 	unstored bool
+	// acquired is set once a pass has gone by the claim. Until then only a stored inventory says that the party holds it.
+	acquired bool
 }
 
 // Ledger is safe for concurrent use.
@@ -147,7 +155,7 @@ func (l *Ledger) Acquire(claim Claim, me Party) (holder Party, held bool) {
 	} else if held {
 		me.Role = Wants
 	}
-	mine.Party = me
+	mine.Party, mine.acquired = me, !held
 	return holder, held
 }
 
@@ -160,8 +168,9 @@ func (l *Ledger) BeginDelete(claim Claim, me Party) (heir Party, found bool) {
 		found = found && heir.Tenant.Covers(me.Tenant)
 	}
 	if !found {
+		mine := l.enter(claim, me.Summary)
 		me.Role = Holds
-		l.enter(claim, me.Summary).Party = me
+		mine.Party, mine.acquired = me, true
 	}
 	return heir, found
 }
@@ -178,8 +187,12 @@ func (l *Ledger) Publish(summary types.NamespacedName, claims map[Claim]Party) {
 		return !kept
 	})
 	for claim, party := range claims {
-		if _, held := l.other(claim, summary, Holds); held && party.Role == Holds {
-			party.Role = Wants
+		if holder, held := l.other(claim, summary, Holds); held && party.Role == Holds {
+			if theirs := l.find(claim, holder.Summary); !theirs.acquired && !l.passing[holder.Summary] && party.precedes(holder) {
+				theirs.Role = Wants
+			} else {
+				party.Role = Wants
+			}
 		}
 		s := l.enter(claim, summary)
 		s.unstored = party.Role == Leaves && (s.unstored || l.passing[summary] && s.published.Role == Holds)

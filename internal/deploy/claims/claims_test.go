@@ -41,6 +41,34 @@ func TestHandOver(t *testing.T) {
 	}
 }
 
+func TestTwoInventoriesListOneClaim(t *testing.T) {
+	claim := Claim{ClusterUID: "c", Key: object.Key{Name: "x"}}
+	for name, tc := range map[string]struct {
+		pendingTier int32
+		acquires    bool
+		holder      string
+	}{
+		"the settled one holds":           {holder: "settled"},
+		"unless it is outranked":          {pendingTier: -1, holder: "pending"},
+		"or the other is at work already": {acquires: true, holder: "pending"},
+	} {
+		pending, settled := party("pending", Holds), party("settled", Holds)
+		pending.Pending, pending.Tier = true, tc.pendingTier
+		for _, order := range [][]Party{{pending, settled}, {settled, pending}} {
+			l := NewLedger(func(types.NamespacedName) {})
+			if tc.acquires {
+				l.Acquire(claim, pending)
+			}
+			for _, p := range order {
+				l.Publish(p.Summary, map[Claim]Party{claim: p})
+			}
+			if holder, _ := l.Other(claim, types.NamespacedName{}, Holds); holder.Profile != tc.holder || len(l.Wanting(claim)) != 1 {
+				t.Errorf("%s, with %s first: %s holds, and %v want", name, order[0].Profile, holder.Profile, l.Wanting(claim))
+			}
+		}
+	}
+}
+
 func TestAHandOverWaitsUntilItIsStored(t *testing.T) {
 	var woken []string
 	l := NewLedger(func(name types.NamespacedName) { woken = append(woken, name.Name) })
